@@ -1,0 +1,1 @@
+"""Timings of the unpatched and the patched code, side by side."""
