@@ -1,0 +1,14 @@
+# One recipe serves both engines. `streamfix build-image` fills the context: files/ holds the
+# base's own files with the patches applied, and expected.json what they were before.
+ARG BASE
+
+FROM ${BASE} AS stage
+ARG SITE
+USER 0
+COPY . /streamfix/
+RUN ["python3", "/streamfix/stage.py"]
+
+# Only a copy happens here, so the entry point, user and environment stay the base's.
+FROM ${BASE}
+ARG SITE
+COPY --from=stage ["/streamfix/files/", "${SITE}/"]
