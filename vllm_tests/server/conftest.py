@@ -1,0 +1,19 @@
+import os
+
+import pytest
+
+from serving.client import deployment
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    if server := deployment():
+        yield server
+        return
+
+    # Imported here, so that testing a deployment needs only pytest and openai.
+    from .cpu.launch import serve_on_cpu
+
+    model = os.environ.get("STREAMFIX_MODEL") or "distilbert/distilgpt2"
+    with serve_on_cpu(model, tmp_path_factory.mktemp("vllm")) as server:
+        yield server
