@@ -1,0 +1,1 @@
+"""The installed TensorRT-LLM on the GPU of STREAMFIX_PROFILE."""

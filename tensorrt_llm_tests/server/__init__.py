@@ -1,0 +1,1 @@
+"""What a client of the trtllm-serve at STREAMFIX_URL sees."""

@@ -1,0 +1,1 @@
+from serving.choices import TestChoices  # noqa: F401
