@@ -12,6 +12,7 @@ from .tokens import (
     output_text,
     squeeze,
     tokenize,
+    word_id,
 )
 
 
@@ -76,18 +77,18 @@ def test_every_cut_and_random_pieces_of_characters(server, sample, stream):
 
 @streamed_and_not
 def test_a_character_that_is_never_completed(server, stream):
-    ok = tokenize(server, "It is ok")[-1]
     (choice,) = server.complete(
-        last_split(server).prompt, max_tokens=2, allowed_token_ids=[ok], stream=stream
+        last_split(server).prompt, max_tokens=2, allowed_token_ids=[word_id(server)], stream=stream
     )
-    assert squeeze(choice.text) == f"{BROKEN} ok ok"
+    assert squeeze(choice.text) == f"{BROKEN} the the"
 
 
 @streamed_and_not
 def test_a_text_prompt_that_ends_in_a_replacement_character(server, stream):
-    ok = tokenize(server, "It is ok")[-1]
-    (choice,) = server.complete(f"caf{BROKEN}", max_tokens=2, allowed_token_ids=[ok], stream=stream)
-    assert choice.text == " ok ok"
+    (choice,) = server.complete(
+        f"caf{BROKEN}", max_tokens=2, allowed_token_ids=[word_id(server)], stream=stream
+    )
+    assert choice.text == " the the"
 
 
 @streamed_and_not

@@ -4,7 +4,7 @@ import pytest
 
 from serving.client import streamed_and_not
 
-from .tokens import BROKEN, SAMPLES, cuts, last_split, squeeze, tokenize
+from .tokens import BROKEN, SAMPLES, cuts, last_split, squeeze, word_id
 
 
 def next_token(server, cut, **body):
@@ -48,7 +48,7 @@ def test_held_text_goes_through_the_stop_check(server, opening, stream):
 
 @streamed_and_not
 def test_held_text_is_sent_at_a_stop_token(server, opening, stream):
-    end = tokenize(server, "It is ok")[-1]
+    end = word_id(server)
     # The bias picks the stop token as soon as min_tokens lets it.
     (choice,) = server.complete(
         opening.prompt,

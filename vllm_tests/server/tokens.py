@@ -40,6 +40,11 @@ def tokenize(server: Server, text: str) -> list[int]:
     return list(server.post("/tokenize", prompt=text, add_special_tokens=False)["tokens"])
 
 
+def word_id(server: Server) -> int:
+    """The token of " the"."""
+    return tokenize(server, "It is the")[-1]
+
+
 def decode(server: Server, token_ids: list[int]) -> str:
     """The text of the tokens, with U+FFFD for invalid bytes alone.
 

@@ -1,5 +1,7 @@
 """One request's decoding with a transformers model."""
 
+import inspect
+
 import torch
 from transformers import Cache, PreTrainedModel
 from vllm import SamplingParams
@@ -13,6 +15,9 @@ class Generation:
         self._model = model
         self._unread = prompt
         self._cache: Cache | None = None
+        # transformers is renaming past_key_values.
+        arguments = inspect.signature(model.forward).parameters
+        self._cache_name = "cache" if "cache" in arguments else "past_key_values"
         self._length = 0
         self._generator = None
         if params.seed is not None:
@@ -22,13 +27,13 @@ class Generation:
         """The next token, and the model's own log probabilities at its position."""
         output = self._model(
             torch.tensor([self._unread]),
-            past_key_values=self._cache,
             use_cache=True,
             logits_to_keep=1,
+            **{self._cache_name: self._cache},
         )
         logprobs = output.logits[0, -1].log_softmax(-1)
         token_id = self._sample(logprobs.clone())
-        self._unread, self._cache = [token_id], output.past_key_values
+        self._unread, self._cache = [token_id], output[self._cache_name]
         self._length += 1
         return token_id, logprobs
 
