@@ -7,11 +7,15 @@ tree has them. Every other module is the tree's own.
 
 import contextlib
 import enum
+import importlib
+import json
 import logging
 import sys
+from dataclasses import dataclass
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from pathlib import Path
+from types import SimpleNamespace
 from typing import NamedTuple
 
 PACKAGE = "tensorrt_llm"
@@ -32,40 +36,113 @@ class ErrorResponse(NamedTuple):
     request_id: int
 
 
+@dataclass
+class DisaggregatedParams:
+    request_type: str | None = None
+    ctx_usage: object = None
+
+
 class Untraced(contextlib.nullcontext):
     """A profiler range that records nothing, as a context manager or as a decorator."""
 
     def __init__(self, *args, **kwargs):
-        pass
-
-    enter_result = None
+        super().__init__()
 
     def __call__(self, function):
         return function
 
 
+class PostprocWorker:
+    class Output(NamedTuple):
+        client_id: int
+        res: object
+        is_final: bool
+        metrics: dict | None = None
+        request_perf_metrics: object = None
+        disaggregated_params: object = None
+        should_abort: bool = False
+        finish_reason: str | None = None
+        num_generated_tokens: int | None = None
+        decoding_iter: int = 0
+        avg_decoded_tokens_per_iter: float | None = None
+        cached_tokens: int = 0
+
+
+@dataclass(kw_only=True)
+class PostprocArgs:
+    first_iteration: bool = True
+    num_prompt_tokens: int | None = None
+    num_prompt_tokens_offset: int = 0
+    tokenizer: object = None
+    return_spec_decode_stats: bool = False
+
+
+class Message(SimpleNamespace):
+    """A protocol message, OpenAI's or gRPC's, with whatever fields it is given."""
+
+    def model_dump_json(self, **options):
+        return json.dumps(self, default=vars)
+
+    def HasField(self, name):
+        return hasattr(self, name)
+
+
+def messages(names):
+    return {name: type(name, (Message,), {}) for name in names.split()}
+
+
+generation_pb2 = SimpleNamespace(
+    **messages("GenerateResponse GenerationFinished PromptOutput StopMatch"),
+    **messages("LogProb TokenInfo TokenOutput Usage"),
+    **{f"FINISH_REASON_{name}": name for name in ("UNSPECIFIED", "STOP", "LENGTH", "CANCELLED")},
+)
+error_pb2 = SimpleNamespace(ERROR_CODE_INTERNAL="INTERNAL")
+protocols = {"error_pb2": error_pb2, "generation_pb2": generation_pb2}
 logger = logging.getLogger(PACKAGE)
 
-# The names that are used on the way. Any other name can be imported, but not called.
+# The names that the code under test uses. Any other name can be imported, but not called.
 STAND_INS = {
     "_utils": {"nvtx_range_debug": Untraced},
     "bindings": {},
     "bindings.executor": {"FinishReason": FinishReason},
     "checkpoint_format": {},
-    "disaggregated_params": {},
-    "executor.postproc_worker": {},
+    "disaggregated_params": {"DisaggregatedParams": DisaggregatedParams},
+    "executor.postproc_worker": {"PostprocArgs": PostprocArgs, "PostprocWorker": PostprocWorker},
     "executor.utils": {
         "ErrorResponse": ErrorResponse,
         "EngineDeadError": type("EngineDeadError", (RuntimeError,), {}),
         "has_event_loop": lambda: False,
         "is_llm_response": lambda response: hasattr(response, "has_error"),
     },
+    "grpc.openengine.bindings": protocols,
+    "grpc.openengine.disagg": {},
+    "llmapi.disagg_utils": {"rewrite_usage_info_from_ctx": lambda usage, ctx_usage: usage},
     "llmapi.reasoning": {},
+    "llmapi.tokenizer": {},
     "llmapi.tracer": {},
-    "llmapi.tracing": {},
+    "llmapi.tracing": {"global_otlp_tracer": lambda: None},
     "llmapi.utils": {"print_traceback_on_error": lambda function: function},
     "logger": {"logger": logger, "info": logger.info, "warning": logger.warning},
     "metrics": {},
+    "serve.chat_utils": {},
+    "serve.harmony_adapter": {},
+    "serve.openai_protocol": messages(
+        "ChatCompletionLogProbs ChatCompletionLogProbsContent ChatCompletionResponseStreamChoice "
+        "ChatCompletionStreamResponse CompletionLogProbs CompletionResponseStreamChoice "
+        "CompletionStreamResponse DeltaMessage"
+    ),
+    "serve.responses_utils": {},
+    "serve.tool_parser": {},
+}
+
+# Where a package's `__init__` gets the names that it exports.
+EXPORTS = {
+    "executor": {
+        "DetokenizedGenerationResultBase": "executor.result",
+        "GenerationResult": "executor.result",
+        "GenerationResultBase": "executor.result",
+    },
+    "llmapi": {"SamplingParams": "sampling_params"},
 }
 
 
@@ -84,6 +161,15 @@ def add_placeholders(module):
         return getattr(module, name)
 
     module.__getattr__ = placeholder
+
+
+def add_exports(module, sources):
+    def export(name):
+        if name not in sources:
+            raise AttributeError(name)
+        return getattr(importlib.import_module(f"{PACKAGE}.{sources[name]}"), name)
+
+    module.__getattr__ = export
 
 
 class TreeImporter(MetaPathFinder, Loader):
@@ -107,9 +193,12 @@ class TreeImporter(MetaPathFinder, Loader):
         if stands_in(name):
             vars(module).update(STAND_INS.get(name, {}))
             add_placeholders(module)
+        else:
+            add_exports(module, EXPORTS.get(name, {}))
 
 
 def install(tree):
     if not Path(tree, PACKAGE).is_dir():
         raise FileNotFoundError(f"{tree} holds no {PACKAGE} folder")
     sys.meta_path.insert(0, TreeImporter(tree))
+    sys.modules["openengine.v1"] = SimpleNamespace(**protocols)
