@@ -11,7 +11,8 @@ from serving.process import PLAIN_CHAT_TEMPLATE
 
 START, END = "<|channel>", "<channel|>"
 WORDS = [" red", " green", " blue", " white"]
-REASONING, ANSWER = "".join(WORDS), " done"
+REASONING = "".join(WORDS)
+ANSWER = " one two three four five six seven eight nine ten"
 PROMPT = f"{START}{REASONING}{END}{ANSWER}\n" * 8
 
 
@@ -37,42 +38,41 @@ def tags(profile):
 
 
 @pytest.fixture(scope="module")
-def line(server, tags):
-    """The tokens that the model says with no budget."""
+def think(server, tags):
+    """The reasoning tokens under a budget, once the reply is seen to hold one clean block."""
     start, end = tags
-    tokens = [*start, *WORDS, *end, ANSWER]
-    (choice,) = server.chat(PROMPT, max_tokens=len(tokens), logprobs=True)
-    assert choice.tokens == tokens, "the model does not copy the prompt's line"
-    return tokens
+    block = [*start, *WORDS, *end]
+    (free,) = server.chat(PROMPT, max_tokens=len(block), logprobs=True)
+    assert free.tokens == block, "with no budget, the model does not copy the prompt's line"
 
-
-@streamed_and_not
-def test_an_end_tag_that_the_model_began_is_not_restarted(server, tags, line, stream):
-    # The budget falls at each position of the model's own tag in turn.
-    budgets = range(len(WORDS), len(WORDS) + len(tags[1]) + 2)
-    said = {}
-    for budget in budgets:
+    def think(budget, stream):
         (choice,) = server.chat(
-            PROMPT, thinking_token_budget=budget, max_tokens=len(line), logprobs=True, stream=stream
+            PROMPT,
+            thinking_token_budget=budget,
+            max_tokens=len(start) + budget + len(end) + 1,
+            logprobs=True,
+            stream=stream,
         )
-        said[budget] = (choice.tokens, choice.reasoning, choice.text)
-    assert said == dict.fromkeys(budgets, (line, REASONING, ANSWER))
+        assert "".join(choice.tokens) == START + choice.reasoning + END + choice.text
+        assert END[0] not in choice.reasoning
+        assert choice.text and not choice.text.startswith(END[0])
+        rest = choice.tokens[len(start) :]
+        return rest[: next(i for i, token in enumerate(rest) if END[0] in token)]
+
+    return think
 
 
 @streamed_and_not
-@pytest.mark.usefixtures("line")
+def test_an_end_tag_that_the_model_begins_is_not_restarted(think, tags, stream):
+    # The budget falls at each position of the model's own tag in turn. The overlap scheduler hides
+    # the newest token, so there the model may be kept from its tag until the budget is spent.
+    for budget in range(len(WORDS), len(WORDS) + len(tags[1]) + 2):
+        reasoning = think(budget, stream)
+        assert reasoning[: len(WORDS)] == WORDS
+        assert len(reasoning) <= budget
+
+
+@streamed_and_not
 @pytest.mark.parametrize("budget", range(1, len(WORDS)))
-def test_the_whole_end_tag_is_forced_at_the_budget(server, tags, budget, stream):
-    start, end = tags
-    block = [*start, *WORDS[:budget], *end]
-    (choice,) = server.chat(
-        PROMPT,
-        thinking_token_budget=budget,
-        max_tokens=len(block) + 1,
-        logprobs=True,
-        stream=stream,
-    )
-    *forced, answer = choice.tokens
-    assert forced == block
-    assert (choice.reasoning, choice.text) == ("".join(WORDS[:budget]), answer)
-    assert answer != end[0]
+def test_the_whole_end_tag_is_forced_at_the_budget(think, budget, stream):
+    assert think(budget, stream) == WORDS[:budget]

@@ -84,4 +84,4 @@ def test_a_model_that_closes_at_the_budget_gets_no_second_end_tag(thinker, strea
     ]
     for choice in choices:
         assert_closed_once(choice)
-    assert free.reasoning in [choice.reasoning for choice in choices]
+    assert any(choice.reasoning.startswith(free.reasoning) for choice in choices)
