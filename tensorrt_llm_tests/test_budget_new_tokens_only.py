@@ -40,7 +40,7 @@ def test_reads_do_not_grow_with_the_context(beams):
 def test_first_call_stops_at_the_last_end_tag():
     view = CountedIds([5] * 4096 + [1, 5, 2, 3, 7, 1, 5, 5])
     assert forced_in(id_budget(2, end=[2, 3]), [view]) == [2]
-    assert view.reads < 1024
+    assert view.reads < 2048
 
 
 def test_request_id_that_is_used_again_starts_afresh():

@@ -48,7 +48,7 @@ def test_tracker_agrees_with_a_full_reading():
         rng = random.Random(seed)
         prompt = [i for _ in range(rng.randrange(4)) for i in random_tokens(rng)]
         # Padding of about a search window puts tags across the window's edge.
-        prompt += ids_of(b" so") * rng.choice([1, 1, 1, rng.randrange(500, 515)])
+        prompt += ids_of(b" so") * rng.choice([1, 1, 1, rng.randrange(1012, 1027)])
         tracker, width, beams = BlockTracker(TAGS), rng.choice([1, 4]), [(prompt, [])]
         for _ in range(12):
             views = [ids for ids, _ in beams]
