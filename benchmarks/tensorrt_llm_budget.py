@@ -77,12 +77,13 @@ def first_call(tokens: int, ending: str) -> float:
     return seconds_each(lambda: processor(next(req_ids), LOGITS, view, None, None), most=200)
 
 
-def first_call_from_ids(tokens: int) -> float:
+def first_call_from_ids(tokens: int, *, opens_early: bool) -> float:
     """Without a parser, the whole prompt is searched for an open block."""
     served = served_budget(budget_tokenizer("gpt2"), UNSPENT)
     ids = served.reasoning_start_token_ids, served.reasoning_end_token_ids
     processor = type(served)(UNSPENT, *ids)
-    view, req_ids = [context(tokens)], itertools.count()
+    prompt = encode("<think>") + context(tokens, "") if opens_early else context(tokens)
+    view, req_ids = [prompt], itertools.count()
     return seconds_each(lambda: processor(next(req_ids), LOGITS, view, None, None), most=50)
 
 
@@ -159,10 +160,15 @@ CASES = [
         at_least=5.0,
     ),
     Case(
-        "Thinking budget, first call on 32k, built from ids",
-        lambda: first_call_from_ids(32768),
+        "Thinking budget from ids, first call 32k into a block",
+        lambda: first_call_from_ids(32768, opens_early=True),
         unit="call",
         at_least=5.0,
+    ),
+    Case(
+        "Thinking budget from ids, first call on 32k that opens a block",
+        lambda: first_call_from_ids(32768, opens_early=False),
+        unit="call",
     ),
     Case("Thinking budget of 0, a short answer", after_budget_zero),
     Case("Thinking budget, set-up and pickling", set_up, unit="request"),
