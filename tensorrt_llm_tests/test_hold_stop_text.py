@@ -69,3 +69,22 @@ def test_hook_sees_held_text_before_its_ids_are_reported():
     ids = encode_each(byte_level(), "the secret word")
     _, [client] = run_request(byte_level(), [ids], hook=hook, stop="secret code")
     assert "secret" not in client.text + byte_level().decode(client.token_ids)
+
+
+class WholeTextTokenizer:
+    """Has no incremental decoding, and its later ids rewrite the text of earlier ones."""
+
+    eos_token_id = pad_token_id = 50256
+
+    def encode(self, text, **options):
+        return byte_level().encode(text, **options)
+
+    def decode(self, ids, **options):
+        return byte_level().decode(ids, **options).replace("do not", "don't")
+
+
+@pytest.mark.parametrize("stop, text", [(None, "I don't know END"), ("END", "I don't know ")])
+def test_final_text_is_that_of_a_tokenizer_that_rewrites(stop, text):
+    ids = encode_each(byte_level(), "I do not know END")
+    result, _ = run_request(WholeTextTokenizer(), [ids], stop=stop)
+    assert result.outputs[0].text == text
