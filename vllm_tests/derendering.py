@@ -1,6 +1,7 @@
 """Drives vLLM's `OnlineDerenderer`, which turns the tokens of a generate call into text."""
 
 import asyncio
+import inspect
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from unittest.mock import MagicMock
@@ -29,9 +30,10 @@ def make_derenderer(tokenizer, reasoning_parser=None):
     if resolve := getattr(BaseRenderer, "resolve_chat_params", None):
         renderer.resolve_chat_params = resolve.__get__(renderer)
     config = MagicMock(model="model", try_get_generation_config=dict)
-    return OnlineDerenderer(
-        config, renderer, request_logger=None, reasoning_parser=reasoning_parser
-    )
+    options = {"request_logger": None, "reasoning_parser": reasoning_parser}
+    if "chat_template" in inspect.signature(OnlineDerenderer).parameters:
+        options |= {"chat_template": None, "chat_template_content_format": "auto"}
+    return OnlineDerenderer(config, renderer, **options)
 
 
 def derender(tokenizer, prompt, output, finish_reason="length", stop_reason=None, **params):

@@ -1,6 +1,9 @@
 """Wherever a prompt is cut, every path gives the text that the oracle works out from bytes."""
 
+from functools import cache
+
 import pytest
+import torch
 from vllm.sampling_params import RequestOutputKind
 from vllm.v1.engine import FinishReason
 from vllm.v1.engine.detokenizer import FastIncrementalDetokenizer, SlowIncrementalDetokenizer
@@ -10,15 +13,29 @@ from .derendering import derender, derender_stream, needs_derender_prompt
 from .detokenizing import feed, make_request
 from .echoing import echo
 from .engine import generate
-from .vocabularies import fallback, gpt2, sentencepiece, smollm, t5, tekken
+from .vocabularies import CHILI, fallback, gpt2, sentencepiece, smollm, spell, t5, tekken
 
 LOADERS = [gpt2, smollm, fallback, t5, tekken, sentencepiece]
 CASES_EACH = -(-NUM_CASES // len(LOADERS))
 
 
-@pytest.fixture(params=LOADERS)
+@cache
+def smollm_on_fastokens():
+    return smollm.__wrapped__()
+
+
+@pytest.fixture(params=[*LOADERS, smollm_on_fastokens])
 def tokenizer(request):
-    return request.param()
+    if request.param is not smollm_on_fastokens:
+        yield request.param()
+        return
+    fastokens = pytest.importorskip("fastokens", reason="the fastokens backend is not installed")
+    fastokens.patch_transformers()
+    try:
+        assert "fastokens" in type(request.param().backend_tokenizer).__module__
+        yield request.param()
+    finally:
+        fastokens.unpatch_transformers()
 
 
 def test_fast_and_slow_detokenizers(tokenizer):
@@ -37,6 +54,8 @@ def test_output_processor(tokenizer):
     for rng, case in draw_requests(tokenizer, CASES_EACH):
         kind = rng.choice(list(RequestOutputKind))
         logprobs = rng.choice([None, None, 0])
+        if max(map(max, case.outputs)) >= len(tokenizer):
+            logprobs = None  # 0.26.0 to 0.35.0 raise on the logprobs of an unknown id.
         request = make_request(
             case.prompt, n=len(case.outputs), output_kind=kind, logprobs=logprobs, **case.params
         )
@@ -91,3 +110,12 @@ def test_echo(tokenizer):
             assert echo(tokenizer, case.prompt, case.outputs[0], rng.random() < 0.5) == text, case
             checked += 1
     assert checked >= CASES_EACH // 10
+
+
+@pytest.mark.parametrize("cls", [FastIncrementalDetokenizer, SlowIncrementalDetokenizer])
+def test_prompt_embeds(cls):
+    request = make_request(None)
+    request.prompt_embeds = torch.zeros(3, 4)
+    detokenizer, output = cls(gpt2(), request), spell(gpt2(), CHILI[3:], " a", CHILI, CHILI[:2])
+    assert "".join(feed(detokenizer, output)) == "\ufffd a🌶\ufffd"
+    assert detokenizer.output_token_ids == output
