@@ -31,7 +31,7 @@ title = '.*'
 headings = ["## Why", "## What", "## Tests"]
 line_length = 88
 header = "# A header"
-test_folder = "tests/unit"
+test_folders = { "*/other/*" = "tests/other", "*" = "tests/unit" }
 test_marker = "cpu_only"
 test_list = "tests/list.yml"
 

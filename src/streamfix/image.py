@@ -10,8 +10,7 @@ import sys
 import tarfile
 from collections.abc import Collection
 from dataclasses import dataclass
-from importlib.metadata import version
-from importlib.util import find_spec
+from importlib.metadata import distribution, version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -23,7 +22,7 @@ from .tree import Tree
 
 _RECIPES = DATA / "docker"
 # Pytest and what it imports. All are pure Python, so the host can lend them to any image.
-_PYTEST = ("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments")
+_PYTEST = ("pytest", "pluggy", "iniconfig", "packaging", "pygments")
 # Passed by name, so that no value appears in a command line.
 _FORWARDED = ("HF_TOKEN", "HF_ENDPOINT", "HF_HUB_OFFLINE", "STREAMFIX_CASES")
 
@@ -119,9 +118,9 @@ def run_suite(engine: Engine, image: str, options: list[str], pytest_args: list[
     args = ["--rm", "--init", "--security-opt=label=disable", "--workdir=/streamfix"]
     for name in ("docker", "serving", "tensorrt_llm_tests", "vllm_tests"):
         args.append(f"--volume={DATA / name}:/streamfix/{name}:ro")
-    for file in (Path(str(spec.origin)) for spec in filter(None, map(find_spec, _PYTEST))):
-        module = file.parent if file.name == "__init__.py" else file
-        args.append(f"--volume={module}:/streamfix-tools/{module.name}:ro")
+    for tool in map(distribution, _PYTEST):
+        for name in sorted({file.parts[0] for file in tool.files or ()} - {"..", "__pycache__"}):
+            args.append(f"--volume={tool.locate_file(name)}:/streamfix-tools/{name}:ro")
     args += [f"--volume={models}:/streamfix-models", "--env=HF_HUB_CACHE=/streamfix-models"]
     args += [f"--env={name}" for name in _FORWARDED if name in os.environ]
     args += [*options, "--entrypoint=bash", "--", image, "docker/run-tests.sh", *pytest_args]

@@ -1,5 +1,6 @@
 """Prepares a pull request as a branch and a description. It pushes and posts nothing."""
 
+import fnmatch
 import io
 import re
 import shlex
@@ -15,7 +16,7 @@ from . import DATA, Error
 from .checkout import Checkout
 from .patch import Conflict, Files, Patch, Step, net, paths_of, peel
 from .portable import portable_test
-from .series import HAS_PULL_REQUEST, Entry, Series
+from .series import HAS_PULL_REQUEST, Series
 from .suite import Mirror, Runner, run_tests
 
 
@@ -74,15 +75,17 @@ def prepare(series: Series, tree: Checkout, name: str, options: Options, runner:
     _print_next_steps(series, tree, options, branch, patches[-1].message.subject, body)
 
 
-def _test_path(series: Series, entry: Entry) -> str:
-    return f"{series.rules.test_folder}/{PurePosixPath(entry.test).name}"
+def _test_path(series: Series, patch: Patch) -> str:
+    folders = series.rules.test_folders
+    folder = next(folders[pattern] for pattern in folders if fnmatch.filter(patch.paths, pattern))
+    return f"{folder}/{PurePosixPath(series.entries[patch.name].test).name}"
 
 
 def _prove(
     series: Series, tree: Checkout, base: str, patches: list[Patch], main: Mirror, runner: Runner
 ) -> tuple[list[Step], str, str]:
     """A step for each patch that main lacks, and the last one's test output before and after."""
-    tests = {patch: _test_path(series, series.entries[patch.name]) for patch in patches}
+    tests = {patch: _test_path(series, patch) for patch in patches}
     files = tree.read(
         filter(None, [*paths_of(patches), *tests.values(), series.rules.test_list]), base
     )
@@ -142,7 +145,10 @@ def _describe(series: Series, patches: list[Patch], commit: str, before: str, af
     parts = [cause_heading, *why, *links, fix_heading, fix]
     if needs := patches[:-1]:
         parts += ["It builds on:", "\n".join(f"- {patch.message.subject}" for patch in needs)]
-    parts += [tests_heading, f"`pytest {_test_path(series, entry)}`, on a CPU. Without the fix:"]
+    parts += [
+        tests_heading,
+        f"`pytest {_test_path(series, patches[-1])}`, on a CPU. Without the fix:",
+    ]
     parts += [f"```text\n{before}\n```", f"With it, at {commit}:", f"```text\n{after}\n```"]
     if entry.benchmark:
         parts += ["Measured with the whole streamfix series:", _figures(entry.benchmark)]

@@ -44,7 +44,8 @@ class Rules:
     headings: list[str]
     line_length: int
     header: str
-    test_folder: str
+    # Where the test goes, by the first pattern that one of the patched files matches.
+    test_folders: dict[str, str]
     test_marker: str = ""
     test_list: str = ""
     reminder: str = ""
