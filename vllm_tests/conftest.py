@@ -1,2 +1,2 @@
-# These need a server or a GPU, so they run only when named.
-collect_ignore = ["server", "gpu"]
+# These need a server, a GPU or the whole sdist, so they run only when named.
+collect_ignore = ["server", "gpu", "upstream"]

@@ -1,0 +1,39 @@
+"""The process that imports one tree and times a benchmark module's cases on it."""
+
+import gc
+import importlib
+import math
+import os
+from dataclasses import dataclass
+
+from .case import Case
+
+_cases: list[Case] = []
+
+
+@dataclass
+class Result:
+    """A case, with its best times in microseconds."""
+
+    name: str
+    unit: str
+    at_least: float | None
+    curve: str | None
+    tokens: int | None
+    unpatched: float = math.inf
+    patched: float = math.inf
+
+
+def start(module: str, environment: dict[str, str]) -> None:
+    os.environ.update(environment)
+    _cases.extend(importlib.import_module(f"benchmarks.{module}").CASES)
+    # Keep the collector from walking the imported modules in the middle of a timing.
+    gc.freeze()
+
+
+def describe() -> list[Result]:
+    return [Result(c.name, c.unit, c.at_least, c.curve, c.tokens) for c in _cases]
+
+
+def measure(index: int) -> float:
+    return _cases[index].measure()

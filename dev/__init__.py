@@ -1,0 +1,1 @@
+"""What the nox sessions run, apart from the `streamfix` command itself."""
