@@ -131,48 +131,47 @@ TARGETS = {"1k": 50.0, "32k": 2000.0, "128k": 2000.0}
 CASES = [
     *(
         Case(
-            f"Thinking budget, {name} of context",
+            f"{name} of context",
             functools.partial(per_step, tokens),
             at_least=TARGETS.get(name),
-            curve="Thinking budget",
+            curve="TensorRT-LLM: thinking budget",
             tokens=tokens,
         )
         for name, tokens in SIZES.items()
     ),
-    Case("Thinking budget, answering at 8k", lambda: per_step(8192, answering=True)),
-    Case("Thinking budget, 4 beams at 8k", lambda: per_step(8192, beams=4), unit="step"),
+    Case("answering at 8k", lambda: per_step(8192, answering=True)),
+    Case("4 beams at 8k", lambda: per_step(8192, beams=4), unit="step"),
     Case(
-        "Thinking budget, 256 requests at 1k",
+        "256 requests at 1k",
         lambda: per_step(1024, requests=256),
         unit="step",
         at_least=50.0,
     ),
     Case(
-        "Thinking budget, first call on 32k that opens a block",
+        "first call on 32k that opens a block",
         lambda: first_call(32768, "\n<think>\n"),
         unit="call",
         at_least=5.0,
     ),
     Case(
-        "Thinking budget, first call on 32k with no tag",
+        "first call on 32k with no tag",
         lambda: first_call(32768, ""),
         unit="call",
         at_least=5.0,
     ),
     Case(
-        "Thinking budget from ids, first call 32k into a block",
+        "built from ids, first call 32k into a block",
         lambda: first_call_from_ids(32768, opens_early=True),
         unit="call",
         at_least=5.0,
     ),
     Case(
-        "Thinking budget from ids, first call on 32k that opens a block",
+        "built from ids, first call on 32k that opens a block",
         lambda: first_call_from_ids(32768, opens_early=False),
         unit="call",
+        at_least=5.0,
     ),
-    Case("Thinking budget of 0, a short answer", after_budget_zero),
-    Case("Thinking budget, set-up and pickling", set_up, unit="request"),
-    Case(
-        "Thinking budget of 32, all of a short request", lambda: whole_request(32), unit="request"
-    ),
+    Case("budget 0, a short answer", after_budget_zero),
+    Case("set-up and pickling", set_up, unit="request"),
+    Case("budget 32, all of a short request", lambda: whole_request(32), unit="request"),
 ]

@@ -86,7 +86,7 @@ def curve(text: str) -> list[Case]:
             f"{name}, {tokens:,} tokens",
             functools.partial(streamed, tokens, text=text),
             at_least=15 if (text, tokens) == ("English", 32768) else None,
-            curve=name,
+            curve=f"TensorRT-LLM: {name}",
             tokens=tokens,
         )
         for tokens in (128, 1024, 8192, 32768, 131072)

@@ -1,5 +1,6 @@
 """The process that imports one tree and times a benchmark module's cases on it."""
 
+import atexit
 import gc
 import importlib
 import math
@@ -29,6 +30,7 @@ def start(module: str, environment: dict[str, str]) -> None:
     _cases.extend(importlib.import_module(f"benchmarks.{module}").CASES)
     # Keep the collector from walking the imported modules in the middle of a timing.
     gc.freeze()
+    atexit.register(gc.unfreeze)
 
 
 def describe() -> list[Result]:

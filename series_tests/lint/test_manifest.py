@@ -31,7 +31,7 @@ def test_entry(series, entry):
     if entry.benchmark:
         assert f"\n## {entry.benchmark}\n" in (DATA / "docs/benchmarks.md").read_text()
     row = rf"^\| \[{entry.name}\]\(.*\| \[?{entry.status}\b"
-    assert re.search(row, (DATA / "README.md").read_text(), re.M), "not in the README's table"
+    assert re.search(row, (DATA / "patches/README.md").read_text(), re.M), "no such row"
 
 
 @pytest.mark.parametrize(("series", "file"), FILES)

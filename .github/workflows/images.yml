@@ -1,0 +1,36 @@
+# Started by hand only, so a fork's pull request never reaches the self-hosted runners. They build
+# the images too: each is native to one platform, and has the disk that the base images need.
+name: Images
+
+on:
+  workflow_dispatch:
+    inputs:
+      gpu:
+        description: Run the GPU suites too
+        type: boolean
+        default: true
+
+permissions:
+  contents: read
+
+jobs:
+  image:
+    runs-on: [self-hosted, "${{ matrix.profile }}"]
+    timeout-minutes: 240
+    strategy:
+      fail-fast: false
+      matrix:
+        project: [tensorrt_llm, vllm]
+        profile: [h200, gb10]
+        include:
+          - { profile: h200, platform: amd64 }
+          - { profile: gb10, platform: arm64 }
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - run: pipx run nox -s build-image test-image -- ${{ matrix.project }} --platform ${{ matrix.platform }}
+      - if: inputs.gpu
+        run: pipx run nox -s gpu -- ${{ matrix.project }} --profile ${{ matrix.profile }}
+        env:
+          HF_TOKEN: ${{ secrets.HF_TOKEN }}
