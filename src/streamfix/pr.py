@@ -95,7 +95,7 @@ def _prove(
         raise Error(f"upstream's main already has patch {last.name}")
 
     def test(expected: str, trouble: str) -> str:
-        print(f"Checking that {tests[last]} has {expected}", file=sys.stderr)
+        print(f"Running {tests[last]}, expecting: {expected}", file=sys.stderr)
         outcomes, output = run_tests(runner, series.project, main.root, [tests[last]], main.root)
         outcome = outcomes[tests[last]]
         if outcome.verdict == "did not run":
@@ -145,11 +145,9 @@ def _describe(series: Series, patches: list[Patch], commit: str, before: str, af
     parts = [cause_heading, *why, *links, fix_heading, fix]
     if needs := patches[:-1]:
         parts += ["It builds on:", "\n".join(f"- {patch.message.subject}" for patch in needs)]
-    parts += [
-        tests_heading,
-        f"`pytest {_test_path(series, patches[-1])}`, on a CPU. Without the fix:",
-    ]
-    parts += [f"```text\n{before}\n```", f"With it, at {commit}:", f"```text\n{after}\n```"]
+    parts += [tests_heading, f"`pytest {_test_path(series, patches[-1])}`"]
+    parts += [f"On {series.rules.tested_on}, without the fix:", f"```text\n{before}\n```"]
+    parts += [f"With it, at {commit}:", f"```text\n{after}\n```"]
     if entry.benchmark:
         parts += ["Measured with the whole streamfix series:", _figures(entry.benchmark)]
     if entry.breaks:

@@ -46,6 +46,7 @@ class Rules:
     header: str
     # Where the test goes, by the first pattern that one of the patched files matches.
     test_folders: dict[str, str]
+    tested_on: str = "a CPU"
     test_marker: str = ""
     test_list: str = ""
     reminder: str = ""

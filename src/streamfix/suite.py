@@ -46,7 +46,7 @@ def mirror(source: Path, project: str) -> Iterator[Mirror]:
 
 def _spawn(python: str, tree: Path, args: list[str]) -> str:
     path = os.pathsep.join(filter(None, [str(DATA), os.environ.get("PYTHONPATH")]))
-    env = os.environ | {"STREAMFIX_TREE": str(tree), "PYTHONPATH": path}
+    env = os.environ | {"STREAMFIX_TREE": str(tree), "PYTHONPATH": path, "COLUMNS": "160"}
     command = [python, "-m", "pytest", *args]
     done = subprocess.run(command, cwd=tree, env=env, capture_output=True, text=True)
     return done.stdout if done.stdout.strip() else done.stderr
