@@ -37,7 +37,7 @@ def test_a_checkout_gets_one_commit_a_patch(streamfix, checkout):
 
 
 def test_a_chosen_patch_brings_what_it_needs_and_the_rest_can_follow(streamfix, checkout):
-    streamfix("apply", checkout, "--patch", "shout")
+    streamfix("apply", "--patch", "shout", checkout)
     assert subjects(checkout) == ["Start", SUBJECTS[0], SUBJECTS[2]]
     streamfix("apply", checkout)
     assert is_patched(checkout)

@@ -1,4 +1,5 @@
 import json
+import sys
 
 from .toy import TEXT, edit, snapshot, write
 
@@ -20,6 +21,11 @@ def test_applies_then_applied(streamfix, tree):
     assert states(streamfix, tree, 3) == ["applied", "applies", "applied"]
     streamfix("apply", tree)
     assert states(streamfix, tree, 0) == ["applied"] * 3
+
+
+def test_python_may_be_a_relative_path(streamfix, project, plain):
+    (project / "env").symlink_to(sys.prefix)
+    assert "did not run" not in streamfix("status", plain, "--python", "env/bin/python", code=3)
 
 
 def test_a_reworded_fix_is_found_by_its_test(streamfix, plain):

@@ -1,11 +1,16 @@
-"""What apply and revert do with the real series, on the files of each real release."""
+"""What apply, revert and export do with the real series, on the files of each real release."""
+
+import shutil
 
 import pytest
 
 from streamfix.apply import apply, revert
+from streamfix.checkout import Checkout
+from streamfix.export import export
 from streamfix.patch import Patch, paths_of, read_files
-from streamfix.series import nearest
+from streamfix.series import Series, nearest
 from streamfix.tree import Tree
+from tests.toy import commit, git, snapshot
 
 from .. import SERIES
 
@@ -30,6 +35,22 @@ def test_a_prefix_can_be_completed_and_reverted(fetch, tmp_path, series, release
         assert tree.read(pristine) == results[0] != pristine
         revert(series, tree, release)
         assert tree.read(pristine) == pristine
+
+
+@pytest.mark.parametrize(("series", "release"), RELEASES)
+def test_apply_then_export_changes_no_byte(fetch, tmp_path, series, release):
+    copy = shutil.copytree(series.folder.parent, tmp_path / "patches")
+    before = snapshot(copy)
+    patches, _ = series.select(release)
+    root = tmp_path / "checkout"
+    Tree(root).replace(read_files(fetch(series, release), paths_of(patches)))
+    git(root, "init", "-q")
+    commit(root, "Upstream")
+    apply(series, Checkout(root), release)
+    # With `pin`, every file is written afresh.
+    pin = release == series.default
+    export(Series.load(series.project, tmp_path), Checkout(root), release, None, pin)
+    assert snapshot(copy) == before
 
 
 @pytest.mark.parametrize(("series", "release"), RELEASES)

@@ -1,6 +1,8 @@
 """The `streamfix` command."""
 
 import json
+import os
+import shutil
 import sys
 import tomllib
 from argparse import REMAINDER, ArgumentParser, Namespace
@@ -118,6 +120,11 @@ def release(text: str) -> str:
     return text if text == "latest" else Version(text).public
 
 
+def program(name: str) -> str:
+    """Absolute, as tests run in another folder; not resolved, as a venv's Python is a link."""
+    return os.path.abspath(shutil.which(name) or name)
+
+
 def _parser() -> ArgumentParser:
     parser = ArgumentParser(prog="streamfix", description="Patches for TensorRT-LLM and vLLM.")
     parser.add_argument("--version", action="version", version=version("streamfix"))
@@ -145,7 +152,7 @@ def _parser() -> ArgumentParser:
     for sub in (export, pr):
         sub.add_argument("path", type=Path, help="a git checkout of upstream")
     for sub in (apply, revert, status, pr):
-        sub.add_argument("--python", default=sys.executable, help="default: this command's own")
+        sub.add_argument("--python", type=program, default=sys.executable, help="default: our own")
     for sub in (apply, build):
         sub.add_argument("--patch", **names, help="only this patch and those that it needs")
     for sub in (apply, revert, pr, build):
@@ -174,8 +181,20 @@ def _parser() -> ArgumentParser:
     return parser
 
 
-def main(argv: list[str] | None = None) -> int:
-    args = _parser().parse_args(argv)
+def _parse() -> Namespace:
+    parser = _parser()
+    args, rest = parser.parse_known_args()
+    # Argparse in Python 3.11 misses an optional PATH that comes after an option.
+    lacks_path = getattr(args, "path", "") is None and not (args.installed or vars(args).get("ref"))
+    if lacks_path and rest and not rest[0].startswith("-"):
+        args.path = Path(rest.pop(0))
+    if rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    return args
+
+
+def main() -> int:
+    args = _parse()
     try:
         series = Series.load(args.project)
         if args.release == "latest":

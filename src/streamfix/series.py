@@ -107,7 +107,11 @@ class Series:
                 wanted.update(entry.needs)
         patches, left_out = [], {}
         for name in filter(wanted.__contains__, self.entries):
-            if why := "skipped as asked" if name in skip else self.entries[name].left_out(release):
+            if name in skip:
+                users = [n for n, e in self.entries.items() if name in e.needs and n in wanted]
+                caveat = f"; the tree must have its own fix, for {', '.join(users)}"
+                left_out[name] = "skipped as asked" + (caveat if users else "")
+            elif why := self.entries[name].left_out(release):
                 left_out[name] = why
             else:
                 patches.append(self.patch(name, release))
