@@ -124,8 +124,10 @@ def working_copy(series: Series, release: str) -> Path:
                 git = Git(draft, isolated=True)
                 git("init")
                 git("add", "--force", ".")
-                name = f"{series.project} {release}"
-                git("-c", "user.name=streamfix", "-c", "user.email=", "commit", "-m", name)
+                # Git must not start repacking in the background, as the folder is about to move.
+                config = ["user.name=streamfix", "user.email=", "maintenance.auto=false"]
+                options = [word for setting in config for word in ("-c", setting)]
+                git(*options, "commit", "-m", f"{series.project} {release}")
     return folder
 
 
