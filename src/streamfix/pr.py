@@ -16,7 +16,7 @@ from . import DATA, Error
 from .checkout import Checkout
 from .patch import Conflict, Files, Patch, Step, net, paths_of, peel
 from .portable import portable_test
-from .series import HAS_PULL_REQUEST, Series
+from .series import HAS_PULL_REQUEST, Entry, Series
 from .suite import Mirror, Runner, run_tests
 
 
@@ -37,8 +37,7 @@ def prepare(series: Series, tree: Checkout, name: str, options: Options, runner:
     patches, left_out = series.select(release, [name], options.skip)
     if name in left_out:
         raise Error(f"patch {name} is left out on {release}: {left_out[name]}")
-    entries = [series.entries[patch.name] for patch in patches]
-    duplicates = [entry for entry in entries if entry.status in HAS_PULL_REQUEST]
+    duplicates = _duplicates(series, patches)
     if duplicates and not options.despite_duplicate:
         known = "".join(f"\n  {e.name} ({e.status}): {e.link}" for e in duplicates)
         raise Error(
@@ -73,6 +72,11 @@ def prepare(series: Series, tree: Checkout, name: str, options: Options, runner:
     body = tree.git_dir / f"streamfix-{name}.md"
     body.write_text(_describe(series, patches, commit, before, after), encoding="utf-8")
     _print_next_steps(series, tree, options, branch, patches[-1].message.subject, body)
+
+
+def _duplicates(series: Series, patches: list[Patch]) -> list[Entry]:
+    entries = (series.entries[patch.name] for patch in patches)
+    return [entry for entry in entries if entry.status in HAS_PULL_REQUEST]
 
 
 def _test_path(series: Series, patch: Patch) -> str:
@@ -153,9 +157,8 @@ def _describe(series: Series, patches: list[Patch], commit: str, before: str, af
     if entry.breaks:
         parts += ["These tests pin the old behaviour and need an update:"]
         parts += ["\n".join(f"- `{test}`" for test in entry.breaks)]
-    for known in (series.entries[patch.name] for patch in patches):
-        if known.status in HAS_PULL_REQUEST:
-            parts.append(f"{known.link} addresses the same fault. This one differs in: (fill in)")
+    for known in _duplicates(series, patches):
+        parts.append(f"{known.link} addresses the same fault. This one differs in: (fill in)")
     parts.append("This change was written with AI assistance.")
     return "\n\n".join(filter(None, parts)) + "\n"
 
