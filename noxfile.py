@@ -36,7 +36,9 @@ def install_tools(session: nox.Session) -> None:
 def install_engines(session: nox.Session) -> None:
     install_tools(session)
     group = nox.project.dependency_groups(PYPROJECT, "engines")
-    vllm = session.run(PYTHON, "-m", "dev.requirements", silent=True, stderr=None, log=False)
+    vllm = session.run(
+        PYTHON, "-m", "tests.tasks.requirements", silent=True, stderr=None, log=False
+    )
     if not is_installed("engines", wanted := "\n".join([*group, str(vllm)])):
         # Torch's CPU build saves gigabytes. Pip's own sources may offer it, and uv knows where
         # PyTorch does. If neither works, the requirements bring the usual build.
@@ -61,7 +63,7 @@ def lint(session: nox.Session) -> None:
     python(session, "ruff", "check")
     python(session, "ruff", "format", "--check")
     python(session, "mypy")
-    python(session, "pytest", "-q", "series_tests/lint", *strictness(session))
+    python(session, "pytest", "-q", "tests/series/lint", *strictness(session))
 
 
 @nox.session
@@ -69,23 +71,23 @@ def tests(session: nox.Session) -> None:
     """Run the command's tests, each patch's fails-before proof, and the CPU suites."""
     install_engines(session)
     parallel = ("-n", "auto", "--maxprocesses=4", "--dist=loadgroup", "--no-loadscope-reorder")
-    proofs = "series_tests/test_proofs.py"
-    python(session, "pytest", "-q", *parallel, proofs, "tests", *strictness(session))
-    python(session, "dev.suites", "cpu", "-m", "not model", *strictness(session))
+    proofs = "tests/series/test_proofs.py"
+    python(session, "pytest", "-q", *parallel, proofs, "tests/command", *strictness(session))
+    python(session, "tests.tasks.suites", "cpu", "-m", "not model", *strictness(session))
 
 
 @nox.session
 def suites(session: nox.Session) -> None:
     """Run the CPU suites alone, slow tests too. Takes --project, --release and pytest's options."""
     install_engines(session)
-    python(session, "dev.suites", "cpu", *session.posargs)
+    python(session, "tests.tasks.suites", "cpu", *session.posargs)
 
 
 @nox.session
 def reproduce(session: nox.Session) -> None:
     """Show the four reported bugs before and after the patches."""
     install_engines(session)
-    python(session, "dev.reproduce", *session.posargs)
+    python(session, "tests.tasks.reproduce", *session.posargs)
 
 
 @nox.session
@@ -104,14 +106,14 @@ def server(session: nox.Session) -> None:
         python(session, "pytest", f"{project}_tests/server", *rest)
     else:
         rest = [arg for arg in session.posargs if arg != "vllm"]
-        python(session, "dev.suites", "server", "--project=vllm", *rest)
+        python(session, "tests.tasks.suites", "server", "--project=vllm", *rest)
 
 
 @nox.session
 def matrix(session: nox.Session) -> None:
     """Test the releases between the pins, each patch alone, and upstream's own tests."""
     install_engines(session)
-    python(session, "pytest", "-v", "series_tests/matrix", *session.posargs)
+    python(session, "pytest", "-v", "tests/series/matrix", *session.posargs)
 
 
 @nox.session

@@ -7,10 +7,10 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
-from dev.trees import environment, not_run, tree_of
 from streamfix import sources
 from streamfix.series import PROJECTS, Series
 from streamfix.table import print_table
+from tests.tasks.trees import environment, not_run, tree_of
 
 from . import worker
 from .plot import plot

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 class Case:
     """One row of the table.
 
-    `measure` runs the case once, on whichever tree is imported, and returns seconds per `unit`.
-    `at_least` is the speed-up to reach. Cases with the same `curve` are drawn as one line of
-    cost against `tokens`.
+    `measure` runs the case once, on whichever tree is imported, and returns seconds of CPU time
+    per `unit`. The pull requests of `patches` quote the row. Cases with the same `curve` are
+    drawn as one line of cost against `tokens`.
     """
 
     name: str
     measure: Callable[[], float]
     unit: str = "token"
-    at_least: float | None = None
+    patches: tuple[str, ...] = ()
     curve: str | None = None
     tokens: int | None = None

@@ -13,7 +13,7 @@ from collections.abc import Callable
 
 import torch
 
-from tensorrt_llm_tests.budget_text import budget_tokenizer, served_budget
+from tensorrt_llm_tests.support.budget_text import budget_tokenizer, served_budget
 
 from .case import Case
 
@@ -145,31 +145,26 @@ CASES = [
         "256 requests at 1k",
         lambda: per_step(1024, requests=256),
         unit="step",
-        at_least=50.0,
     ),
     Case(
         "first call on 32k that opens a block",
         lambda: first_call(32768, "\n<think>\n"),
         unit="call",
-        at_least=5.0,
     ),
     Case(
         "first call on 32k with no tag",
         lambda: first_call(32768, ""),
         unit="call",
-        at_least=5.0,
     ),
     Case(
         "built from ids, first call 32k into a block",
         lambda: first_call_from_ids(32768, opens_early=True),
         unit="call",
-        at_least=5.0,
     ),
     Case(
         "built from ids, first call on 32k that opens a block",
         lambda: first_call_from_ids(32768, opens_early=False),
         unit="call",
-        at_least=5.0,
     ),
     Case("budget 0, a short answer", after_budget_zero),
     Case("set-up and pickling", set_up, unit="request"),

@@ -4,8 +4,12 @@ Tests the tree in STREAMFIX_TREE, with stand-ins, or else the installed package,
 """
 
 import os
+import sys
+
+# Upstream's test folders are not packages, so a test imports its helper file by bare name.
+sys.path.append(os.path.join(os.path.dirname(__file__), "support"))
 
 if tree := os.environ.get("STREAMFIX_TREE"):
-    from .stand_ins import install
+    from .support.stand_ins import install
 
     install(tree)

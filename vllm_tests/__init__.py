@@ -4,4 +4,5 @@ import os
 import sys
 
 if tree := os.environ.get("STREAMFIX_TREE"):
-    sys.path.insert(0, tree)
+    # After our own folder: a checkout of vLLM has a `tests` package too.
+    sys.path.insert(1, tree)

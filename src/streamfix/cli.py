@@ -109,7 +109,9 @@ def _test_image(series: Series, args: Namespace) -> int:
 
 def _gpu(series: Series, args: Namespace) -> int:
     """run the GPU suite inside the image"""
-    profiles = tomllib.loads((DATA / "serving" / "profiles.toml").read_text(encoding="utf-8"))
+    profiles = tomllib.loads(
+        (DATA / "tests" / "shared" / "profiles.toml").read_text(encoding="utf-8")
+    )
     if args.profile not in profiles:
         raise Error(f"there is no profile {args.profile}; choose from {', '.join(profiles)}")
     env = {"STREAMFIX_PROFILE": args.profile, "STREAMFIX_MODEL": args.model}

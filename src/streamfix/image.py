@@ -116,7 +116,7 @@ def run_suite(engine: Engine, image: str, options: list[str], pytest_args: list[
     models = Path(os.environ.get("HF_HUB_CACHE", hub)).expanduser().resolve()
     models.mkdir(parents=True, exist_ok=True)
     args = ["--rm", "--init", "--security-opt=label=disable", "--workdir=/streamfix"]
-    for name in ("docker", "serving", "tensorrt_llm_tests", "vllm_tests"):
+    for name in ("docker", "tests", "tensorrt_llm_tests", "vllm_tests"):
         args.append(f"--volume={DATA / name}:/streamfix/{name}:ro")
     for tool in map(distribution, _PYTEST):
         for name in sorted({file.parts[0] for file in tool.files or ()} - {"..", "__pycache__"}):

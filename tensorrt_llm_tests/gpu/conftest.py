@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from serving.process import serve
-from serving.profiles import require_profile
+from tests.shared.process import serve
+from tests.shared.profiles import require_profile
 
 
 @pytest.fixture(scope="session")

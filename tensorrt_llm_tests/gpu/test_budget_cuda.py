@@ -5,7 +5,7 @@ import contextlib
 import pytest
 import torch
 
-from ..budget_text import budget_tokenizer, served_budget
+from ..support.budget_text import budget_tokenizer, served_budget
 
 NAME = "byte-level"
 BUDGET = 6

@@ -6,8 +6,8 @@ prompt repeats one line until the model copies it. That fixes where the model be
 
 import pytest
 
-from serving.client import streamed_and_not
-from serving.process import PLAIN_CHAT_TEMPLATE
+from tests.shared.client import streamed_and_not
+from tests.shared.process import PLAIN_CHAT_TEMPLATE
 
 START, END = "<|channel>", "<channel|>"
 WORDS = [" red", " green", " blue", " white"]

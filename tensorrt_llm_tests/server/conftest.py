@@ -1,6 +1,6 @@
 import pytest
 
-from serving.client import deployment
+from tests.shared.client import deployment
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,7 @@ import re
 import openai
 import pytest
 
-from serving.client import streamed_and_not
+from tests.shared.client import streamed_and_not
 
 HARD_QUESTION = "How many primes lie between 1000 and 1100? Check each candidate."
 EASY_QUESTION = "Say hello. /no_think"  # Qwen3 then closes its block after one token

@@ -7,6 +7,7 @@ import random
 import re
 
 import pytest
+
 from tensorrt_llm.llmapi.reasoning_blocks import BlockTracker, ReasoningTags
 
 CASES = int(os.environ.get("STREAMFIX_CASES", 300))

@@ -5,11 +5,12 @@ import re
 from types import SimpleNamespace
 
 import pytest
+
 from tensorrt_llm.executor.output_text import OutputText
 from tensorrt_llm.executor.stop_prefixes import StopPrefixes
 
-from ..text_cases import random_case, seeded_cases
-from ..text_oracle import Expected
+from ..support.text_cases import random_case, seeded_cases
+from ..support.text_oracle import Expected
 
 SPECIAL = "<end>"
 WORDS = [SPECIAL.encode(), b" END", b"END", b"Obs", b"ation", b"ab", b" a", b"\n\n", b"\xe0\xb8"]

@@ -2,8 +2,8 @@
 
 from tensorrt_llm.executor.stop_prefixes import StopPrefixes
 
-from ..text_cases import seeded_cases
-from ..text_oracle import undecided
+from ..support.text_cases import seeded_cases
+from ..support.text_oracle import undecided
 
 
 def test_overlap_of_text_and_of_ids():

@@ -27,11 +27,6 @@ def output(*command):
     return subprocess.check_output(command, text=True).strip()
 
 
-@pytest.fixture(autouse=True)
-def home():
-    """These tests use the real series, cache and package index, not the toy's."""
-
-
 @pytest.fixture(scope="session")
 def podman(tmp_path_factory):
     """Podman, with storage of its own, and the tests' tokenizers in the model cache."""
@@ -89,7 +84,9 @@ def base(podman, debian, fetch, tmp_path_factory):
         recipe = ["FROM localhost/debian", f"COPY site /{SITE}"]
         if series.cuda_stub:
             (package / "__init__.py").write_text(TENSORRT_LLM_INIT)
-            shutil.copy(DATA / "tensorrt_llm_tests/stand_ins.py", package.parent)
+            shutil.copytree(
+                DATA / "tensorrt_llm_tests/support/stand_ins", context / "site/stand_ins"
+            )
             recipe.append(f"RUN install -D /usr/lib/*/libz.so.1 {series.cuda_stub}")
         recipe.append(f"RUN python3 -m compileall -q -j0 /{SITE}/{project}")
         (context / "Dockerfile").write_text("\n".join(recipe + CONFIG))

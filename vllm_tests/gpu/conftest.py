@@ -1,7 +1,7 @@
 import pytest
 
-from serving.process import PLAIN_CHAT_TEMPLATE, serve
-from serving.profiles import require_profile
+from tests.shared.process import PLAIN_CHAT_TEMPLATE, serve
+from tests.shared.profiles import require_profile
 
 
 @pytest.fixture(scope="session")
@@ -12,5 +12,7 @@ def server(tmp_path_factory):
         *(f"--{flag}={value}" for flag, value in profile.options.items()),
     ]
     env = {"VLLM_SERVER_DEV_MODE": "1"}  # for derender
-    with serve(command, env, tmp_path_factory.mktemp("vllm"), profile.start_seconds) as server:
+    with serve(
+        command, env, tmp_path_factory.mktemp("vllm"), profile.start_seconds
+    ) as server:
         yield server

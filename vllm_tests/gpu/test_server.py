@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from serving.client import streamed_and_not
+from tests.shared.client import streamed_and_not
 
 from ..server.test_choices import *  # noqa: F403
 from ..server.test_concurrency import *  # noqa: F403

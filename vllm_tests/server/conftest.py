@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from serving.client import deployment
+from tests.shared.client import deployment
 
 
 @pytest.fixture(scope="session")

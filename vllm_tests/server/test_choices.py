@@ -1,1 +1,1 @@
-from serving.choices import TestChoices  # noqa: F401
+from tests.shared.choices import TestChoices  # noqa: F401

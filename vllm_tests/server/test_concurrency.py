@@ -4,7 +4,7 @@ import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from serving.client import REQUEST_SECONDS, read_choices
+from tests.shared.client import REQUEST_SECONDS, read_choices
 
 from .tokens import output_text, split_cuts, squeeze
 
@@ -30,7 +30,9 @@ def test_64_streams_of_which_a_quarter_disconnect(server):
             return_token_ids=True,
             stream=True,
         ) as stream:
-            (choice,) = read_choices(itertools.islice(stream, 2 if leaves[index] else None))
+            (choice,) = read_choices(
+                itertools.islice(stream, 2 if leaves[index] else None)
+            )
         return choice
 
     with ThreadPoolExecutor(STREAMS) as pool:
@@ -42,5 +44,8 @@ def test_64_streams_of_which_a_quarter_disconnect(server):
             assert choice.token_ids and not choice.finish_reasons
             assert expected.startswith(squeeze(choice.text))
         else:
-            assert (len(choice.token_ids), choice.finish_reasons) == (LENGTH, ["length"])
+            assert (len(choice.token_ids), choice.finish_reasons) == (
+                LENGTH,
+                ["length"],
+            )
             assert squeeze(choice.text) == expected

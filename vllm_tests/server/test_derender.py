@@ -12,7 +12,9 @@ def derender(server, prompts, outputs):
         for output in outputs
     ]
     reply = server.post(
-        "/v1/completions/derender", generate_responses=responses, prompt_token_ids=prompts
+        "/v1/completions/derender",
+        generate_responses=responses,
+        prompt_token_ids=prompts,
     )
     return [squeeze(choice["text"]) for choice in reply["choices"]]
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from serving.client import streamed_and_not
+from tests.shared.client import streamed_and_not
 
 from .tokens import (
     BROKEN,
@@ -18,7 +18,9 @@ from .tokens import (
 
 def assert_continues(server, prompt, stream):
     """Send the bug report's request, in which the model says what it likes."""
-    (choice,) = server.complete(prompt, max_tokens=8, return_token_ids=True, stream=stream)
+    (choice,) = server.complete(
+        prompt, max_tokens=8, return_token_ids=True, stream=stream
+    )
     ended = choice.finish_reasons == ["stop"]  # by an end token, which has no text
     assert choice.token_ids
     assert squeeze(choice.text) == output_text(
@@ -45,7 +47,9 @@ def test_a_clean_prompt(server, stream):
 def test_every_cut_and_its_next_token(server, sample, stream):
     every = cuts(server, SAMPLES[sample])
     if not any(cut.is_split for cut in every):
-        pytest.skip(f"this model's tokenizer splits no character of the {sample} sample")
+        pytest.skip(
+            f"this model's tokenizer splits no character of the {sample} sample"
+        )
     texts = []
     for cut in every:
         (choice,) = server.complete(
@@ -78,7 +82,10 @@ def test_every_cut_and_random_pieces_of_characters(server, sample, stream):
 @streamed_and_not
 def test_a_character_that_is_never_completed(server, stream):
     (choice,) = server.complete(
-        last_split(server).prompt, max_tokens=2, allowed_token_ids=[word_id(server)], stream=stream
+        last_split(server).prompt,
+        max_tokens=2,
+        allowed_token_ids=[word_id(server)],
+        stream=stream,
     )
     assert squeeze(choice.text) == f"{BROKEN} the the"
 
@@ -95,7 +102,11 @@ def test_a_text_prompt_that_ends_in_a_replacement_character(server, stream):
 def test_echo_says_the_prompt_once(server, stream):
     cut = last_split(server)
     (choice,) = server.complete(
-        cut.prompt, max_tokens=1, allowed_token_ids=[cut.next_id], echo=True, stream=stream
+        cut.prompt,
+        max_tokens=1,
+        allowed_token_ids=[cut.next_id],
+        echo=True,
+        stream=stream,
     )
     assert choice.text == cut.complete + cut.next_text
 
@@ -112,4 +123,6 @@ def test_several_choices_with_logprobs(server, stream):
         logprobs=1,
         stream=stream,
     )
-    assert [(choice.text, len(choice.tokens)) for choice in choices] == [(cut.next_text, 1)] * 3
+    assert [(choice.text, len(choice.tokens)) for choice in choices] == [
+        (cut.next_text, 1)
+    ] * 3

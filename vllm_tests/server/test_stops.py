@@ -2,13 +2,15 @@
 
 import pytest
 
-from serving.client import streamed_and_not
+from tests.shared.client import streamed_and_not
 
 from .tokens import BROKEN, SAMPLES, cuts, last_split, squeeze, word_id
 
 
 def next_token(server, cut, **body):
-    (choice,) = server.complete(cut.prompt, max_tokens=1, allowed_token_ids=[cut.next_id], **body)
+    (choice,) = server.complete(
+        cut.prompt, max_tokens=1, allowed_token_ids=[cut.next_id], **body
+    )
     return squeeze(choice.text), choice.finish_reasons, choice.stop_reason
 
 
@@ -16,7 +18,9 @@ def next_token(server, cut, **body):
 def opening(server):
     """A clean prompt whose next token opens a character, after some text if any token does so."""
     every = [cut for text in SAMPLES.values() for cut in cuts(server, text)]
-    found = [cut for cut in every if not cut.is_split and cut.next_text.endswith(BROKEN)]
+    found = [
+        cut for cut in every if not cut.is_split and cut.next_text.endswith(BROKEN)
+    ]
     assert found, "the model's tokenizer splits no character of the samples"
     return max(found, key=lambda cut: len(cut.next_text))
 
@@ -25,7 +29,11 @@ def opening(server):
 def test_a_stop_string_never_matches_the_prompt(server, stream):
     cut = last_split(server)
     stops = [cut.complete, cut.complete[-1] + cut.next_text]
-    assert next_token(server, cut, stop=stops, stream=stream) == (cut.next_text, ["length"], None)
+    assert next_token(server, cut, stop=stops, stream=stream) == (
+        cut.next_text,
+        ["length"],
+        None,
+    )
 
 
 @streamed_and_not
@@ -37,13 +45,21 @@ def test_a_stop_string_matches_the_character_that_the_output_completes(server, s
 
 @streamed_and_not
 def test_held_text_is_sent_at_the_length_limit(server, opening, stream):
-    assert next_token(server, opening, stream=stream) == (opening.next_text, ["length"], None)
+    assert next_token(server, opening, stream=stream) == (
+        opening.next_text,
+        ["length"],
+        None,
+    )
 
 
 @streamed_and_not
 def test_held_text_goes_through_the_stop_check(server, opening, stream):
     stop = opening.next_text[0]
-    assert next_token(server, opening, stop=[stop], stream=stream) == ("", ["stop"], stop)
+    assert next_token(server, opening, stop=[stop], stream=stream) == (
+        "",
+        ["stop"],
+        stop,
+    )
 
 
 @streamed_and_not

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from serving.client import Server
+from tests.shared.client import Server
 
 BROKEN = "\N{REPLACEMENT CHARACTER}"
 
@@ -28,7 +28,9 @@ class Cut:
     next_id: int
     complete: str  # the prompt's complete characters
     is_split: bool  # whether part of a character follows them
-    next_text: str  # what the next token completes, and U+FFFD if it leaves a character open
+    next_text: (
+        str  # what the next token completes, and U+FFFD if it leaves a character open
+    )
 
 
 def squeeze(text: str) -> str:
@@ -37,7 +39,9 @@ def squeeze(text: str) -> str:
 
 
 def tokenize(server: Server, text: str) -> list[int]:
-    return list(server.post("/tokenize", prompt=text, add_special_tokens=False)["tokens"])
+    return list(
+        server.post("/tokenize", prompt=text, add_special_tokens=False)["tokens"]
+    )
 
 
 def word_id(server: Server) -> int:
@@ -56,7 +60,9 @@ def decode(server: Server, token_ids: list[int]) -> str:
         token_ids = []
         for is_bytes, run in runs:
             if is_bytes:
-                text = bytes(token_id - zero for token_id in run).decode(errors="replace")
+                text = bytes(token_id - zero for token_id in run).decode(
+                    errors="replace"
+                )
                 token_ids += [zero + byte for byte in text.encode()]
             else:
                 token_ids += run
@@ -77,7 +83,11 @@ def cuts(server: Server, text: str) -> list[Cut]:
     for end, (before, after) in enumerate(itertools.pairwise(decoded), start=1):
         complete = before.removesuffix(BROKEN)
         next_text = after.removeprefix(complete)
-        result.append(Cut(token_ids[:end], token_ids[end], complete, before != complete, next_text))
+        result.append(
+            Cut(
+                token_ids[:end], token_ids[end], complete, before != complete, next_text
+            )
+        )
     return result
 
 
@@ -85,7 +95,9 @@ def split_cuts(server: Server) -> list[Cut]:
     """The cuts of all samples that fall inside a character and after some text."""
     every = [cut for text in SAMPLES.values() for cut in cuts(server, text)]
     if not (split := [cut for cut in every if cut.is_split and cut.complete.strip()]):
-        pytest.fail("the model's tokenizer splits no character of the samples", pytrace=False)
+        pytest.fail(
+            "the model's tokenizer splits no character of the samples", pytrace=False
+        )
     return split
 
 

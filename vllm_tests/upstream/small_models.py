@@ -21,7 +21,9 @@ passed = set()
 
 def uses_another_model(item):
     params = item.callspec.params.values() if hasattr(item, "callspec") else ()
-    names = [p for p in params if isinstance(p, str) and re.fullmatch(r"[\w.-]+/[\w.-]+", p)]
+    names = [
+        p for p in params if isinstance(p, str) and re.fullmatch(r"[\w.-]+/[\w.-]+", p)
+    ]
     return any(name not in [*HUB_MODELS, PIXTRAL] for name in names)
 
 
@@ -38,20 +40,33 @@ def unpack(folder, source, name):
 @pytest.fixture(autouse=True, scope="session")
 def substitute_models(tmp_path_factory):
     from transformers import LlamaTokenizer
+
     from vllm.tokenizers.mistral import MistralTokenizer
 
     # Mistral's first tokenizer has Llama 2's layout: the same special and byte token ids.
-    source = unpack(tmp_path_factory.mktemp("source"), "tokenizer.model.v1", "tokenizer.model")
+    source = unpack(
+        tmp_path_factory.mktemp("source"), "tokenizer.model.v1", "tokenizer.model"
+    )
     llama = str(tmp_path_factory.mktemp("llama"))
     LlamaTokenizer.from_pretrained(source, add_bos_token=True).save_pretrained(llama)
-    substitutes = {"meta-llama/Llama-3.2-1B": SMOLLM, "vllm/tiny-random-LlamaForCausalLM": llama}
+    substitutes = {
+        "meta-llama/Llama-3.2-1B": SMOLLM,
+        "vllm/tiny-random-LlamaForCausalLM": llama,
+    }
     for name, module in list(sys.modules.items()):
-        for constant in ("MODEL_NAME", "TOKENIZER_NAME") if name.startswith("tests.") else ():
+        for constant in (
+            ("MODEL_NAME", "TOKENIZER_NAME") if name.startswith("tests.") else ()
+        ):
             if substitute := substitutes.get(getattr(module, constant, None)):
                 setattr(module, constant, substitute)
 
-    folder = unpack(tmp_path_factory.mktemp("pixtral"), "tekken_240911.json", "tekken.json")
-    pixtral, load = MistralTokenizer.from_pretrained(folder), MistralTokenizer.from_pretrained
+    folder = unpack(
+        tmp_path_factory.mktemp("pixtral"), "tekken_240911.json", "tekken.json"
+    )
+    pixtral, load = (
+        MistralTokenizer.from_pretrained(folder),
+        MistralTokenizer.from_pretrained,
+    )
     MistralTokenizer.from_pretrained = lambda name, **options: (
         pixtral if name == PIXTRAL else load(name, **options)
     )
@@ -61,6 +76,7 @@ def substitute_models(tmp_path_factory):
 def load_once():
     """The tests load a tokenizer and build an engine config for each case, which takes minutes."""
     from transformers import AutoTokenizer
+
     from vllm.engine.arg_utils import EngineArgs
     from vllm.platforms import current_platform
 

@@ -40,7 +40,15 @@ def passing_tests(tree, record):
     }
     # The top conftest.py needs vLLM's whole test environment; the engine's has the fixtures.
     plugins = ["small_models", "tests.v1.engine.conftest", "no:cacheprovider"]
-    command = [sys.executable, "-m", "pytest", "--noconftest", "-q", "--tb=line", *files]
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "--noconftest",
+        "-q",
+        "--tb=line",
+        *files,
+    ]
     command.append(f"--basetemp={record.with_suffix('')}")
     command += [f"-p{plugin}" for plugin in plugins]
     subprocess.run(command, cwd=tree, env=env, check=False)
@@ -48,10 +56,15 @@ def passing_tests(tree, record):
 
 
 def test_patches_break_none_of_upstreams_tests(tmp_path):
-    unpatched, patched = os.environ.get("STREAMFIX_UNPATCHED"), os.environ.get("STREAMFIX_TREE")
+    unpatched, patched = (
+        os.environ.get("STREAMFIX_UNPATCHED"),
+        os.environ.get("STREAMFIX_TREE"),
+    )
     if not (unpatched and patched):
         pytest.skip("set STREAMFIX_UNPATCHED and STREAMFIX_TREE to two unpacked sdists")
-    for name in HUB_MODELS:  # The runs are offline, so they find only what is cached here.
+    for (
+        name
+    ) in HUB_MODELS:  # The runs are offline, so they find only what is cached here.
         AutoTokenizer.from_pretrained(name)
         AutoConfig.from_pretrained(name)
 
@@ -62,6 +75,8 @@ def test_patches_break_none_of_upstreams_tests(tmp_path):
     for part in ("test_detokenize.py", "test_output_processor.py"):
         assert sum(part in name for name in before) >= 25, f"too little of {part} ran"
     if (Path(unpatched) / DERENDER).exists():
-        assert sum("/derender/" in name for name in before) >= 50, "too few derender tests ran"
+        assert sum("/derender/" in name for name in before) >= 50, (
+            "too few derender tests ran"
+        )
     excused = tuple(filter(None, os.environ.get("STREAMFIX_BREAKS", "").splitlines()))
     assert sorted(name for name in before - after if not name.startswith(excused)) == []

@@ -4,13 +4,16 @@ import inspect
 
 import torch
 from transformers import Cache, PreTrainedModel
+
 from vllm import SamplingParams
 
 
 class Generation:
     """Honours allowed_token_ids, logit_bias, min_tokens, temperature and seed, and no more."""
 
-    def __init__(self, model: PreTrainedModel, prompt: list[int], params: SamplingParams) -> None:
+    def __init__(
+        self, model: PreTrainedModel, prompt: list[int], params: SamplingParams
+    ) -> None:
         self.params = params
         self._model = model
         self._unread = prompt

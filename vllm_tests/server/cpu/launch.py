@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from serving.client import Server
-from serving.process import HOST, PLAIN_CHAT_TEMPLATE, serve
+from tests.shared.client import Server
+from tests.shared.process import HOST, PLAIN_CHAT_TEMPLATE, serve
 
 REPOSITORY = Path(__file__).parents[3]
 
@@ -24,7 +24,10 @@ def serve_on_cpu(model: str, folder: Path) -> AbstractContextManager[Server]:
         )
     _declare(folder, "vllm", runpy.run_path(str(version_file))["__version__"])
     _declare(
-        folder, "streamfix_cpu", "0", f"[vllm.platform_plugins]\nstreamfix = {__package__}:register"
+        folder,
+        "streamfix_cpu",
+        "0",
+        f"[vllm.platform_plugins]\nstreamfix = {__package__}:register",
     )
 
     command = [
@@ -47,5 +50,7 @@ def _declare(folder: Path, name: str, version: str, entry_points: str = "") -> N
     """Write the metadata that installing the package would."""
     info = folder / f"{name}-{version}.dist-info"
     info.mkdir()
-    (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
+    (info / "METADATA").write_text(
+        f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+    )
     (info / "entry_points.txt").write_text(entry_points)

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from transformers import AutoModelForCausalLM
+
 from vllm.v1.core.sched.output import SchedulerOutput
 from vllm.v1.outputs import LogprobsLists, ModelRunnerOutput
 from vllm.v1.worker.worker_base import CompilationTimes, WorkerBase
@@ -20,7 +21,9 @@ class TransformersWorker(WorkerBase):
         self._generations: dict[str, Generation] = {}
 
     def load_model(self, *, load_dummy_weights: bool = False) -> None:
-        model = AutoModelForCausalLM.from_pretrained(self.model_config.model, dtype=torch.float32)
+        model = AutoModelForCausalLM.from_pretrained(
+            self.model_config.model, dtype=torch.float32
+        )
         self._model = model.eval()
 
     @torch.inference_mode()
@@ -38,13 +41,17 @@ class TransformersWorker(WorkerBase):
         tops = [g.params.logprobs for g in batch if g.params.logprobs is not None]
         output = {
             "req_ids": request_ids,
-            "req_id_to_index": {request_id: row for row, request_id in enumerate(request_ids)},
+            "req_id_to_index": {
+                request_id: row for row, request_id in enumerate(request_ids)
+            },
             "sampled_token_ids": [[token_id] for token_id, _ in steps],
             "logprobs": _top_logprobs(steps, max(tops)) if tops else None,
         }
         # Newer releases have no req_id_to_index.
         names = {field.name for field in fields(ModelRunnerOutput)}
-        return ModelRunnerOutput(**{name: output[name] for name in names & output.keys()})
+        return ModelRunnerOutput(
+            **{name: output[name] for name in names & output.keys()}
+        )
 
     def get_supported_tasks(self) -> tuple[str, ...]:
         return ("generate",)
@@ -59,7 +66,10 @@ class TransformersWorker(WorkerBase):
         from vllm.v1.attention.backends.cpu_attn import CPUAttentionBackend
         from vllm.v1.attention.backends.utils import get_supported_kv_cache_layouts
 
-        return [layout.name for layout in get_supported_kv_cache_layouts([CPUAttentionBackend])]
+        return [
+            layout.name
+            for layout in get_supported_kv_cache_layouts([CPUAttentionBackend])
+        ]
 
     def compile_or_warm_up_model(self) -> CompilationTimes:
         return CompilationTimes(language_model=0.0, encoder=0.0)
@@ -79,4 +89,6 @@ def _top_logprobs(steps: list[tuple[int, torch.Tensor]], top: int) -> LogprobsLi
     logprobs = torch.stack([row for _, row in steps])
     token_ids = torch.cat([sampled, logprobs.topk(top).indices], dim=1)
     ranks = (logprobs >= logprobs.gather(1, sampled)).sum(dim=1)
-    return LogprobsLists(token_ids.numpy(), logprobs.gather(1, token_ids).numpy(), ranks.numpy())
+    return LogprobsLists(
+        token_ids.numpy(), logprobs.gather(1, token_ids).numpy(), ranks.numpy()
+    )

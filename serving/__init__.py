@@ -1,5 +1,0 @@
-"""What the server and GPU suites of both projects share."""
-
-import pytest
-
-pytest.register_assert_rewrite("serving.choices")

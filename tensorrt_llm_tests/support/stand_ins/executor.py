@@ -1,0 +1,3 @@
+"""What the executor's sampling step imports."""
+
+STAND_INS = {}

@@ -1,0 +1,1 @@
+"""The text, logprobs and parsed messages that a client receives."""

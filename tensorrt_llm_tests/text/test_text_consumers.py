@@ -1,0 +1,175 @@
+"""What each consumer of a result passes on, with the whole series applied."""
+
+import pickle
+
+import pytest
+
+from tensorrt_llm.disaggregated_params import DisaggregatedParams
+from tensorrt_llm.executor.postproc_worker import PostprocWorker
+from tensorrt_llm.executor.postprocessor_hook import emit, suppress, terminate
+
+from ..support.text_cases import random_case, seeded_cases
+from ..support.text_engine import (
+    error_response,
+    generate,
+    logprobs_of,
+    new_response,
+    new_result,
+    receive,
+    run_request,
+    steps_of,
+)
+from ..support.text_openai import ENDPOINTS, streamed_choices
+from ..support.text_oracle import Expected
+from ..support.text_tokenizers import byte_level, encode_each
+
+
+def random_requests(**options):
+    """A streamed result, its responses, and what each candidate's text must be."""
+    for _, rng in seeded_cases(100):
+        n = rng.randint(1, 3)
+        case = random_case(rng, byte_level(), n, ["<|endoftext|>"])
+        result = new_result(
+            byte_level(),
+            n=n,
+            stop=case.stops,
+            stop_token_ids=case.stop_token_ids,
+            include_stop_str_in_output=case.include_stop,
+            skip_special_tokens=case.skip_special_tokens,
+            **options,
+        )
+        expected = [Expected(byte_level(), case, ids) for ids in case.candidates]
+        yield result, generate(result, case.candidates, case.step), expected
+
+
+@pytest.mark.parametrize("endpoint", ENDPOINTS)
+def test_openai_stream(endpoint):
+    for result, responses, expected in random_requests():
+        choices = streamed_choices(endpoint, result, responses, return_logprobs=True)
+        for chunks, candidate, output in zip(choices, expected, result.outputs, strict=True):
+            assert "".join(chunk["text"] for chunk in chunks) == candidate.text
+            assert [chunk for chunk in chunks if chunk.get("finish_reason")] == chunks[-1:]
+            assert chunks[-1].get("stop_reason") == candidate.stop_reason
+            logprobs = [chunk["logprobs"] for chunk in chunks if chunk.get("logprobs")]
+            key = "content" if endpoint == "chat" else "tokens"
+            assert sum(len(entry[key]) for entry in logprobs) == output.length
+
+
+def test_completion_stream_of_token_ids():
+    for result, responses, expected in random_requests(detokenize=False):
+        choices = streamed_choices("completion", result, responses, detokenize=False)
+        for chunks, candidate in zip(choices, expected, strict=True):
+            assert [i for chunk in chunks for i in chunk["token_ids"]] == candidate.token_ids
+
+
+def test_grpc_stream():
+    streaming = pytest.importorskip("tensorrt_llm.grpc.openengine.streaming")
+    for result, responses, expected in random_requests():
+        params = result.sampling_params
+        result.prompt_token_ids = [0]
+        state = streaming._OpenEngineFormatState(
+            tokenizer=byte_level(),
+            sampling_params=params,
+            stop_texts=params.stop,
+            exclude_stop=not params.include_stop_str_in_output,
+        )
+        sent = [
+            m for _ in steps_of(result, responses) for m in streaming._format_result(result, state)
+        ]
+        for index, candidate in enumerate(expected):
+            parts = [m.token for m in sent if m.HasField("token") and m.token.output_index == index]
+            assert "".join(part.text for part in parts) == candidate.text
+            ids = [token.token_id for part in parts for token in part.tokens]
+            assert ids == result.outputs[index].token_ids
+        finished = [m.finished.output_index for m in sent if m.HasField("finished")]
+        assert sorted(finished) == list(range(params.n))
+
+
+def test_hook_sees_each_character_once_and_its_rewrite_is_kept():
+    def hook(chunk):
+        return emit(chunk.text_diff.encode().hex())
+
+    for result, responses, expected in random_requests(hook=hook):
+        received = receive(result, responses)
+        for client, candidate, output in zip(received, expected, result.outputs, strict=True):
+            assert client.text == output.text == candidate.text.encode().hex()
+            assert client.token_ids == output.token_ids
+
+
+def test_suppressed_chunk_stays_out_after_a_stop_word_trim():
+    def hook(chunk):
+        return suppress() if "secret" in chunk.text_diff else emit(chunk.text_diff)
+
+    ids = encode_each(byte_level(), "a secret b", "</answer>")
+    result, [client] = run_request(byte_level(), [ids], hook=hook, stop="</answer>")
+    assert client.text == result.outputs[0].text == "a b"
+    assert byte_level().decode(client.token_ids) == "a b"
+
+
+def test_hook_that_terminates_releases_nothing_that_was_held():
+    def hook(chunk):
+        return terminate("policy") if "no" in chunk.text_diff else emit(chunk.text_diff)
+
+    ids = encode_each(byte_level(), "ok", " no", "</", "b")
+    result, [client] = run_request(byte_level(), [ids], 3, hook=hook, stop="</answer>")
+    assert (client.text, client.token_ids, result.outputs[0].stop_reason) == ("", [], "policy")
+
+
+def test_pickled_output_crosses_from_a_postprocess_worker():
+    record, proxy = (new_result(byte_level(), stop="Observation:") for _ in range(2))
+    ids = encode_each(byte_level(), "go Observation: foo bar")
+
+    def relayed():
+        for _ in steps_of(record, generate(record, [ids])):
+            data = pickle.dumps(record.outputs[0])
+            assert len(data) < 1000, "the tokenizer went along"
+            output = pickle.loads(data)
+            yield PostprocWorker.Output(0, output, record._done, should_abort=record._aborted)
+
+    [client] = receive(proxy, relayed())
+    assert (client.text_at_finish, client.token_ids) == ("go ", record.outputs[0].token_ids)
+    assert proxy.aborted()
+
+
+def test_postprocess_result_of_a_best_of_request_is_readable():
+    proxy = new_result(byte_level(), n=1, best_of=2)
+    proxy._handle_response(PostprocWorker.Output(0, ["data: {}"], False))
+    assert proxy.outputs[0]._postprocess_result == ["data: {}"]
+
+
+@pytest.mark.parametrize("token, text", [(" E", " E"), (" END", " ")])
+def test_context_only_request_is_handed_over(token, text):
+    result = new_result(byte_level(), False, stop="END")
+    result._disaggregated_params = DisaggregatedParams(request_type="context_only")
+    result._handle_response(new_response([encode_each(byte_level(), token)], [None], True))
+    assert (result.outputs[0].text, result.outputs[0].finish_reason) == (text, "not_finished")
+    assert not result.aborted()
+
+
+def test_generation_only_request_without_its_first_logprob():
+    result = new_result(byte_level(), stop=" a b c")
+    result._disaggregated_params = DisaggregatedParams(request_type="generation_only")
+    ids = encode_each(byte_level(), " a b x y")
+    responses = generate(result, [ids])
+    responses[0].result.log_probs = [[]]
+    [client] = receive(result, responses)
+    assert (client.text, client.token_ids) == (" a b x y", ids)
+    assert client.logprobs == logprobs_of(ids[1:])
+
+
+def test_responses_after_an_abort_change_nothing():
+    result = new_result(byte_level(), stop="END")
+    responses = generate(result, [encode_each(byte_level(), "Hi END and on")], ends=["CANCELLED"])
+    receive(result, responses)
+    for response in responses[2:]:
+        result._handle_response(response)
+        output = result.outputs[0]
+        assert (output.text, output.text_diff, output.token_ids_diff) == ("Hi ", "", [])
+        assert output.finish_reason == "stop" and result._done
+
+
+def test_error_does_not_release_held_text():
+    result = new_result(byte_level(), stop="Observation:")
+    responses = generate(result, [encode_each(byte_level(), "go Observation: foo")])
+    [client] = receive(result, [*responses[:2], error_response()])
+    assert (client.text, result.error) == ("go ", "out of memory")

@@ -1,0 +1,1 @@
+"""What the tests share: scripted engines, tokenizers, oracles and cases."""
