@@ -22,12 +22,13 @@ MODULES = {
 }
 
 
-def run(module: str, rounds: int) -> list[worker.Result]:
+def run(module: str, rounds: int, trees: list[Path] | None) -> list[worker.Result]:
     series = Series.load(MODULES[module])
     with ExitStack() as stack:
         pools = []
         for patched in (False, True):
-            tree = stack.enter_context(tree_of(series, series.default, patched=patched))
+            pin = tree_of(series, series.default, patched=patched)
+            tree = trees[patched] if trees else stack.enter_context(pin)
             spawn = multiprocessing.get_context("spawn")
             pool = ProcessPoolExecutor(1, spawn, worker.start, (module, environment(tree)))
             pools.append(stack.enter_context(pool))
@@ -47,11 +48,8 @@ def figure(value: float) -> str:
 
 def row(result: worker.Result) -> tuple[str, ...]:
     ratio = result.unpatched / result.patched
-    target = ""
-    if result.at_least:
-        target = f"{result.at_least:,g}x" + (", MISSED" if ratio < result.at_least else "")
     times = figure(result.unpatched), figure(result.patched)
-    return result.name, f"µs per {result.unit}", *times, f"{figure(ratio)}x", target
+    return result.name, f"µs per {result.unit}", *times, f"{figure(ratio)}x"
 
 
 def main() -> None:
@@ -59,16 +57,17 @@ def main() -> None:
     parser.add_argument("--only", choices=MODULES, action="append")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--plot", type=Path, default=Path(".nox/cost.png"))
+    parser.add_argument("--trees", type=Path, nargs=2, metavar=("UNPATCHED", "PATCHED"))
     args = parser.parse_args()
     results = {}
     for module in args.only or MODULES:
         try:
-            results[module] = run(module, args.rounds)
+            results[module] = run(module, args.rounds, args.trees)
         except sources.Unreachable as error:
             not_run(module, error)
             continue
         print(f"\n{module}")
-        headings = ("Case", "Unit", "Unpatched", "Patched", "Speed-up", "Target")
+        headings = ("Case", "Unit", "Unpatched", "Patched", "Speed-up")
         print_table(headings, map(row, results[module]))
     if not results:
         sys.exit(1)

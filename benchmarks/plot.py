@@ -12,6 +12,8 @@ def plot(results: dict[str, list[Result]], file: Path) -> None:
     for result in (result for module in results.values() for result in module):
         if result.curve:
             curves.setdefault(result.curve, []).append(result)
+    if not curves:
+        return
     columns = min(3, len(curves))
     rows = -(-len(curves) // columns)
     figure = Figure(figsize=(4 * columns, 3 * rows), layout="constrained")

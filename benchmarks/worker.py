@@ -18,7 +18,7 @@ class Result:
 
     name: str
     unit: str
-    at_least: float | None
+    patches: tuple[str, ...]
     curve: str | None
     tokens: int | None
     unpatched: float = math.inf
@@ -34,7 +34,7 @@ def start(module: str, environment: dict[str, str]) -> None:
 
 
 def describe() -> list[Result]:
-    return [Result(c.name, c.unit, c.at_least, c.curve, c.tokens) for c in _cases]
+    return [Result(c.name, c.unit, c.patches, c.curve, c.tokens) for c in _cases]
 
 
 def measure(index: int) -> float:
