@@ -85,7 +85,7 @@ def curve(text: str) -> list[Case]:
         Case(
             f"{name}, {tokens:,} tokens",
             functools.partial(streamed, tokens, text=text),
-            tokens) == ("English", 32768) else None,
+            at_least=15 if (text, tokens) == ("English", 32768) else None,
             curve=f"TensorRT-LLM: {name}",
             tokens=tokens,
         )
@@ -94,9 +94,9 @@ def curve(text: str) -> list[Case]:
 
 
 CASES = [
-    Case("n=8, 4 stop strings, 32,768 tokens", lambda: streamed(32768, n=8)),
-    Case("n=8, 4 stop strings, 128 tokens", lambda: streamed(128, n=8)),
-    Case("n=1, no stop strings, 128 tokens", lambda: streamed(128, ())),
+    Case("n=8, 4 stop strings, 32,768 tokens", lambda: streamed(32768, n=8), at_least=100),
+    Case("n=8, 4 stop strings, 128 tokens", lambda: streamed(128, n=8), at_least=5),
+    Case("n=1, no stop strings, 128 tokens", lambda: streamed(128, ()), at_least=1),
     Case("n=1, no stop strings, 131,072 tokens", lambda: streamed(131072, ())),
     *curve("English"),
     *curve("Thai and emoji"),

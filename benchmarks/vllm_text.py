@@ -110,6 +110,7 @@ CASES = [
             f"First two tokens after a split prompt of {label} tokens",
             partial(split_prompt, gpt2, size),
             unit="request",
+            at_least=100 if size == LONG else None,
             curve="vLLM: first two tokens after a split prompt",
             tokens=size,
         )
@@ -119,20 +120,24 @@ CASES = [
         Case(
             f"{label} output tokens with one emoji",
             partial(long_output, size),
+            at_least=5 if size == LONG else None,
             curve="vLLM: output with one emoji",
             tokens=size,
         )
         for label, size in SIZES.items()
     ),
     Case("A run of 1,024 skipped tokens", partial(run_of, gpt2, 50256, 1024)),
-    Case("A run of 4,096 skipped tokens", partial(run_of, gpt2, 50256, 4096)),
+    Case("A run of 4,096 skipped tokens", partial(run_of, gpt2, 50256, 4096), at_least=10),
     Case("A run of 1,024 held tokens", partial(run_of, gpt2, 12045, 1024)),
-    Case("A run of 4,096 held tokens", partial(run_of, gpt2, 12045, 4096)),
+    Case("A run of 4,096 held tokens", partial(run_of, gpt2, 12045, 4096), at_least=10),
     Case(
         "A run of 4,096 invalid byte fallback tokens",
         partial(run_of, fallback, b"\xe1", 4096),
+        at_least=10,
     ),
-    Case("Clean prompt of 128 tokens, 128 output tokens", partial(clean, gpt2, ENGLISH)),
+    Case(
+        "Clean prompt of 128 tokens, 128 output tokens", partial(clean, gpt2, ENGLISH), at_least=1
+    ),
     Case("The same with four stop strings", partial(clean, gpt2, ENGLISH, stop=STOPS)),
     Case("The same in Japanese", partial(clean, gpt2, JAPANESE)),
     Case("The same in Japanese, byte fallback", partial(clean, fallback, JAPANESE)),
