@@ -5,8 +5,9 @@ import random
 from dataclasses import dataclass
 from functools import cache
 
+from tests.shared.oracle import Oracle, cut_at_stop, metaspace_bytes
+
 from . import vocabularies
-from .oracle import Oracle, byte_level_bytes, cut_at_stop, metaspace_bytes
 
 NUM_CASES = int(os.environ.get("STREAMFIX_CASES", 1200))
 TEXTS = [
@@ -29,13 +30,7 @@ TEXTS = [
 @cache
 def make_oracle(tokenizer):
     if backend := getattr(tokenizer, "backend_tokenizer", None):
-        vocab, added = backend.get_vocab(), backend.get_added_tokens_decoder()
-        metaspace = "▁" in vocab
-        to_bytes = metaspace_bytes if metaspace else byte_level_bytes
-        table = {i: p.encode() if i in added else to_bytes(p) for p, i in vocab.items()}
-        return Oracle(
-            table, {i for i, token in added.items() if token.special}, metaspace
-        )
+        return Oracle.from_backend(backend)
 
     model, ids = tokenizer.tokenizer, range(len(tokenizer))
     # Mistral's tool call markers survive skip_special_tokens, so they stay out of the table.

@@ -1,4 +1,8 @@
-"""The text that tokens say, worked out from their bytes. Shares no code with vLLM."""
+"""The text that tokens say, worked out from their bytes. Shares no code with either engine.
+
+An invalid byte costs one U+FFFD, and the valid characters around it survive. With a byte-level
+vocabulary, the bytes of one unfinished character share their U+FFFD, as in its own decoder.
+"""
 
 import codecs
 import re
@@ -6,9 +10,7 @@ import re
 # Byte-level BPE writes a printable byte as itself and numbers the others from U+0100.
 PRINTABLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
 UNPRINTABLE = [byte for byte in range(256) if byte not in PRINTABLE]
-BYTE_OF = {chr(b): b for b in PRINTABLE} | {
-    chr(256 + i): b for i, b in enumerate(UNPRINTABLE)
-}
+BYTE_OF = {chr(b): b for b in PRINTABLE} | {chr(256 + i): b for i, b in enumerate(UNPRINTABLE)}
 
 
 def byte_level_bytes(piece):
@@ -28,6 +30,19 @@ class Oracle:
 
     def __init__(self, table, special_ids, metaspace):
         self.table, self.special_ids, self.metaspace = table, special_ids, metaspace
+
+    @classmethod
+    def from_backend(cls, backend):
+        """For a `tokenizers.Tokenizer` that is byte-level or metaspace."""
+        vocab, added = backend.get_vocab(), backend.get_added_tokens_decoder()
+        metaspace = "▁" in vocab
+        to_bytes = metaspace_bytes if metaspace else byte_level_bytes
+        table = {i: p.encode() if i in added else to_bytes(p) for p, i in vocab.items()}
+        return cls(table, {i for i, token in added.items() if token.special}, metaspace)
+
+    def text(self, ids, skip_special_tokens=True):
+        """The text of `ids` on their own."""
+        return self.split([], ids, skip_special_tokens)[1]
 
     def join(self, ids, skip_special_tokens):
         skipped = self.special_ids if skip_special_tokens else ()
