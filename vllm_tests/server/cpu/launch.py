@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 import pytest
+from transformers import LlamaConfig, PreTrainedTokenizerBase
 
 from tests.shared.client import Server
 from tests.shared.process import HOST, PLAIN_CHAT_TEMPLATE, serve
@@ -15,6 +16,29 @@ REPOSITORY = Path(__file__).parents[3]
 
 
 def serve_on_cpu(model: str, folder: Path) -> AbstractContextManager[Server]:
+    """A server that runs `model` with transformers."""
+    return _serve(model, "TransformersWorker", folder, "--max-model-len", "1024")
+
+
+def serve_scripted(
+    tokenizer: PreTrainedTokenizerBase, folder: Path, *flags: str
+) -> AbstractContextManager[Server]:
+    """A server that emits the token ids that each request gives: see `ScriptedWorker`."""
+    model = folder / "model"
+    tokenizer.save_pretrained(model)
+    LlamaConfig(
+        architectures=["LlamaForCausalLM"],
+        vocab_size=len(tokenizer),
+        max_position_embeddings=40_960,
+        bos_token_id=None,
+        eos_token_id=tokenizer.eos_token_id,
+    ).save_pretrained(model)
+    return _serve(str(model), "ScriptedWorker", folder, *flags)
+
+
+def _serve(
+    model: str, worker: str, folder: Path, *flags: str
+) -> AbstractContextManager[Server]:
     tree = Path(os.environ.get("STREAMFIX_TREE", "")).resolve()
     version_file = tree / "vllm" / "_version.py"
     if not version_file.is_file():
@@ -32,9 +56,11 @@ def serve_on_cpu(model: str, folder: Path) -> AbstractContextManager[Server]:
 
     command = [
         *(sys.executable, "-m", "vllm.entrypoints.cli.main", "serve", model),
-        *("--max-model-len", "1024", "--chat-template", PLAIN_CHAT_TEMPLATE),
+        *("--worker-cls", f"{__package__}.worker.{worker}"),
+        *("--chat-template", PLAIN_CHAT_TEMPLATE),
         *("--enforce-eager", "--no-async-scheduling"),
         *("--no-enable-prefix-caching", "--no-enable-chunked-prefill"),
+        *flags,
     ]
     env = {
         "PYTHONPATH": os.pathsep.join(map(str, [tree, folder, REPOSITORY])),

@@ -19,6 +19,4 @@ class TransformersPlatform(CpuPlatform):
 
     @classmethod
     def check_and_update_config(cls, vllm_config: "VllmConfig") -> None:
-        vllm_config.parallel_config.worker_cls = (
-            f"{__package__}.worker.TransformersWorker"
-        )
+        """The command line names the worker."""
