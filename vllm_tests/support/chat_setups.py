@@ -1,0 +1,218 @@
+"""The most used pairs of reasoning and tool parser, and how their models write."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from .chat_test_utils import Chat, make_tokenizer
+
+
+def dumps(value):
+    return json.dumps(value, ensure_ascii=False)
+
+
+def bare(value):
+    return value if isinstance(value, str) else dumps(value)
+
+
+@dataclass(frozen=True)
+class Calls:
+    """A model's way to write tool calls. `call` takes a name and the arguments."""
+
+    call: Callable[[str, dict], str]
+    tags: tuple[str, ...] = ()
+    start: str = ""
+    between: str = ""
+    end: str = ""
+    # Whether an answer can come before the calls.
+    follows_text: bool = True
+
+    def write(self, calls):
+        written = self.between.join(self.call(*call) for call in calls)
+        return self.start + written + self.end if calls else ""
+
+
+def each(template, arguments, write=bare, between=""):
+    return between.join(template.format(k, write(v)) for k, v in arguments.items())
+
+
+def dsml_parameters(arguments):
+    return "".join(
+        f'<｜DSML｜parameter name="{key}" string="{dumps(isinstance(value, str))}">'
+        f"{bare(value)}</｜DSML｜parameter>\n"
+        for key, value in arguments.items()
+    )
+
+
+def gemma_value(value):
+    if isinstance(value, str):
+        return f'<|"|>{value}<|"|>'
+    if isinstance(value, list):
+        return "[" + ",".join(map(gemma_value, value)) + "]"
+    if isinstance(value, dict):
+        return "{" + each("{}:{}", value, gemma_value, ",") + "}"
+    return dumps(value)
+
+
+TOOL_CALL = "<tool_call>", "</tool_call>"
+HERMES = Calls(
+    lambda n, a: f"<tool_call>\n{dumps({'name': n, 'arguments': a})}\n</tool_call>",
+    TOOL_CALL,
+    between="\n",
+)
+QWEN_XML = Calls(
+    lambda n, a: (
+        f"<tool_call>\n<function={n}>\n"
+        + each("<parameter={}>\n{}\n</parameter>\n", a)
+        + "</function>\n</tool_call>"
+    ),
+    TOOL_CALL,
+    between="\n",
+)
+BEGIN, SEP, END = "<｜tool▁call▁begin｜>", "<｜tool▁sep｜>", "<｜tool▁call▁end｜>"
+BEGIN_ALL, END_ALL = "<｜tool▁calls▁begin｜>", "<｜tool▁calls▁end｜>"
+DEEPSEEK_V3 = Calls(
+    lambda n, a: f"{BEGIN}function{SEP}{n}\n```json\n{dumps(a)}\n```{END}",
+    (BEGIN, SEP, END, BEGIN_ALL, END_ALL),
+    BEGIN_ALL,
+    "\n",
+    END_ALL,
+)
+DEEPSEEK_V31 = Calls(
+    lambda n, a: f"{BEGIN}{n}{SEP}{dumps(a)}{END}",
+    DEEPSEEK_V3.tags,
+    BEGIN_ALL,
+    "",
+    END_ALL,
+)
+DSML = Calls(
+    lambda n, a: (
+        f'<｜DSML｜invoke name="{n}">\n{dsml_parameters(a)}</｜DSML｜invoke>\n'
+    ),
+    ("｜DSML｜",),
+    start="\n\n<｜DSML｜tool_calls>\n",
+    end="</｜DSML｜tool_calls>",
+)
+GLM = Calls(
+    lambda n, a: (
+        f"<tool_call>{n}"
+        + each("<arg_key>{}</arg_key><arg_value>{}</arg_value>", a)
+        + "</tool_call>"
+    ),
+    (*TOOL_CALL, "<arg_key>", "</arg_key>", "<arg_value>", "</arg_value>"),
+)
+KIMI_CALL = "<|tool_call_begin|>", "<|tool_call_argument_begin|>", "<|tool_call_end|>"
+KIMI_SECTION = "<|tool_calls_section_begin|>", "<|tool_calls_section_end|>"
+KIMI = Calls(
+    lambda n, a: "{0}functions.{n}:0{1}{a}{2}".format(*KIMI_CALL, n=n, a=dumps(a)),
+    KIMI_CALL + KIMI_SECTION,
+    start=KIMI_SECTION[0],
+    end=KIMI_SECTION[1],
+)
+GEMMA = Calls(
+    lambda n, a: f"<|tool_call>call:{n}{gemma_value(a)}<tool_call|>",
+    ("<|tool_call>", "<tool_call|>", '<|"|>'),
+)
+MISTRAL = Calls(
+    lambda n, a: f"[TOOL_CALLS]{n}[ARGS]{dumps(a)}", ("[TOOL_CALLS]", "[ARGS]")
+)
+MINIMAX = Calls(
+    lambda n, a: (
+        f'<invoke name="{n}">\n'
+        + each('<parameter name="{}">{}</parameter>\n', a)
+        + "</invoke>\n"
+    ),
+    ("<minimax:tool_call>", "</minimax:tool_call>"),
+    start="<minimax:tool_call>\n",
+    end="</minimax:tool_call>",
+)
+LLAMA = Calls(
+    lambda n, a: dumps({"name": n, "parameters": a}),
+    ("<|python_tag|>",),
+    between="; ",
+    follows_text=False,
+)
+PYTHONIC = Calls(
+    lambda n, a: f"{n}({each('{}={}', a, repr, ', ')})",
+    start="[",
+    between=", ",
+    end="]",
+    follows_text=False,
+)
+
+
+@dataclass(frozen=True)
+class Setup:
+    reasoning_parser: str | None
+    tool_parser: str | None = None
+    calls: Calls | None = None
+    think: tuple[str, str] = ("<think>", "</think>")
+    # What the model writes before its reasoning. If nothing, the prompt has the tag.
+    opening: str = ""
+    # Whether the tags are special tokens, which a request may skip.
+    special: bool = False
+    template: dict = field(default_factory=dict)
+
+    @property
+    def name(self):
+        return "+".join(filter(None, (self.reasoning_parser, self.tool_parser)))
+
+    @property
+    def tags(self):
+        think = self.think if self.reasoning_parser else ()
+        return think + (self.calls.tags if self.calls else ())
+
+    @cached_property
+    def chat(self):
+        """A `Chat` with these parsers, and a tokenizer that has the tags as tokens."""
+        tokenizer = make_tokenizer(*((), self.tags) if self.special else (self.tags,))
+        opened = self.reasoning_parser and not self.opening
+        prompt = "Hi\n" + (self.think[0] if opened else "")
+        parsers = self.reasoning_parser, self.tool_parser
+        return Chat(tokenizer, *parsers, prompt, **self.template)
+
+    def write(self, reasoning="Hm.", content="", calls=()):
+        """The model's output for a reply. `calls` are pairs of name and arguments."""
+        text = self.opening + reasoning + self.think[1] if self.reasoning_parser else ""
+        return text + content + (self.calls.write(calls) if self.calls else "")
+
+
+THINKING = {"thinking": True, "enable_thinking": True}
+SETUPS = {
+    setup.name: setup
+    for setup in [
+        Setup("qwen3", opening="<think>\n"),
+        Setup("qwen3", "hermes", HERMES, opening="<think>\n"),
+        Setup("qwen3", "qwen3_coder", QWEN_XML),
+        Setup(None, "qwen3_xml", QWEN_XML),
+        Setup(None, "hermes", HERMES),
+        Setup("deepseek_r1"),
+        Setup("deepseek_r1", "deepseek_v3", DEEPSEEK_V3, opening="<think>\n"),
+        Setup("deepseek_v3", "deepseek_v31", DEEPSEEK_V31, template=THINKING),
+        Setup("deepseek_v4", "deepseek_v4", DSML, template=THINKING),
+        Setup("glm45", "glm47", GLM),
+        Setup("kimi_k2", "kimi_k2", KIMI, opening="<think>"),
+        Setup(
+            "gemma4",
+            "gemma4",
+            GEMMA,
+            think=("<|channel>", "<channel|>"),
+            opening="<|channel>thought\n",
+            special=True,
+            template=THINKING,
+        ),
+        Setup(
+            "mistral",
+            "mistral",
+            MISTRAL,
+            think=("[THINK]", "[/THINK]"),
+            opening="[THINK]",
+            special=True,
+        ),
+        Setup("nemotron_v3", "qwen3_coder", QWEN_XML),
+        Setup("minimax_m2", "minimax_m2", MINIMAX),
+        Setup(None, "llama3_json", LLAMA, special=True),
+        Setup(None, "pythonic", PYTHONIC),
+    ]
+}
