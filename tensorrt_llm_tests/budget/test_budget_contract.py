@@ -1,178 +1,217 @@
-"""The thinking budget's contract, on seeded random requests.
+"""The thinking budget's contract, on seeded random requests, through the executor's own steps.
 
-A case is a few requests that share a processor and take their steps in turns. STREAMFIX_CASES sets
-the number of cases.
+A case is one prompt and one model, served a few times in a shared batch, each time scheduled in
+another way. Every row that is sampled must be untouched, or force just what the contract says.
+STREAMFIX_CASES sets the number of cases.
 """
 
+import copy
 import os
-import pickle
 import random
-import re
-from dataclasses import dataclass
+from collections import Counter
 
+import numpy as np
 import pytest
 import torch
+from sampling_step_test_utils import Batch, Executor, Request
 
-from tensorrt_llm.llmapi.reasoning_parser import ReasoningParserFactory
+from tensorrt_llm.llmapi.reasoning_parser import ReasoningParserFactory as Parsers
 
-from ..support.budget_engine import id_budget, process_step
-from ..support.budget_model import ANSWERS, THOUGHTS, Spelling, Thinker, blocks_of, spelling_of
-from ..support.budget_text import budget_tokenizer, served_budget
+from ..support.budget_model import Hypothesis, World
+from ..support.budget_text import TURN, budget_tokenizer, served_budget, spelling_of
 
-CASES = int(os.environ.get("STREAMFIX_CASES", 300))
+CASES = int(os.environ.get("STREAMFIX_CASES", 400))
 TOKENIZERS = ["byte-level", "byte-level+tags", "byte-fallback", "byte-fallback+tags"]
-TAGS = {"qwen3": ("<think>", "</think>"), "gemma4": ("<|channel>", "<channel|>")}
-ID_SPLITS = [
-    (["<think>"], ["</think>"]),
-    (["<think>"], ["</", "think>"]),
-    (["<t", "hi", "nk>"], ["</", "th", "in", "k>"]),
-]
+THINK = "<think>", "</think>"
+TAGS = {
+    **dict.fromkeys(["qwen3", "qwen3_5", "deepseek-r1", "minimax_m2"], THINK),
+    **dict.fromkeys(["deepseek_v4", "deepseek_v41", "poolside_v1"], THINK),
+    **dict.fromkeys(["glm45", "glm47", "nemotron-v3", "k-exaone"], (*THINK, "<tool_call>")),
+    **dict.fromkeys(["kimi_k2", "kimi_k25"], (*THINK, "<|tool_calls_section_begin|>")),
+    "minimax_m3": ("<mm:think>", "</mm:think>"),
+    "gemma4": ("<|channel>", "<channel|>"),
+}
+TEMPLATE_KWARGS = [None, None, *({"thinking": on, "enable_thinking": on} for on in (True, False))]
+WORDS = [" hm", " so", ".", " ", "\n", "\n\n", "é", "๓๓", "🌶", " 🌶", "</div>", " <", "<tool_call>"]
+# Overlap, beam width, draft length. Drafters run without the overlap scheduler and without beams.
+MODES = [*[(True, 1, 0)] * 3, (False, 1, 0), (False, 1, 2), (False, 3, 0), (True, 3, 0)]
+BROKEN = [b"\xe0", b"\x9f", b"\xf0\x9f"]
 
 
-@dataclass
-class Setup:
-    processor: object
-    spelling: Spelling
-    parser: str
-    budget: int
-    overlap: bool
-    served: bool
+def random_prompt(rng, name, kwargs, spelling, budget):
+    """The prompt's ids and the empty reply. None if no chat template would render this prompt."""
+    start, end, *_ = TAGS[name]
+    history = rng.choice(["", f"{start} hm{end} OK", f" {start} so", f"{end} so", " so" * 20])
+    turn = rng.choice([TURN, TURN, ""] if "<" not in history else [TURN])
+    thoughts = "".join(rng.choices(WORDS[:-1], k=rng.choice([0, 0, 1, 2, 12])))
+    ending = rng.choice(["", "", start + thoughts, start + thoughts, f"{start}\n{end}\n"])
+    # As the server does, once it has rendered the prompt.
+    if (mode := Parsers.resolve_prefilled_thinking(name, history + turn + ending)) is not None:
+        kwargs = {**(kwargs or {}), "enable_thinking": mode, "thinking": mode}
+    parser = Parsers.create_reasoning_parser(name, kwargs)
+    ends = [tag.encode() for tag in TAGS[name][1:]]
+    phrases = [text.encode() for text in (*WORDS, *WORDS[:3], *TAGS[name], start, start, end[:4])]
+    phrases += [TURN.encode(), *BROKEN] * (rng.random() < 0.2)
+    world = World(rng, spelling, parser, ends, phrases, budget, rng.choice([0, 0, 0.4]))
+
+    tail = world.split(f" so{ending}".encode())
+    ids = world.split(history.encode()) + spelling.ids[TURN.encode()] * bool(turn) + tail
+    starts_inside = world.is_reasoning(b"")
+    if not ending:
+        first = rng.choice([start, start, f"\n{start}", ""]).encode()
+        return ids, Hypothesis(world, b"", (b"",) if starts_inside else None, plan=first)
+    if end in ending:
+        return None if starts_inside else (ids, Hypothesis(world, b"", None))
+    # The parser reads the block that the prompt opens, as if the model had written it.
+    text, block = thoughts.encode(), []
+    pieces = [spelling.tokens[i] for i in tail]
+    while sum(map(len, block)) + len(pieces[-1]) <= len(text):
+        block.insert(0, pieces.pop())
+    block.insert(0, text[: len(text) - sum(map(len, block))])
+    text = text if starts_inside else start.encode() + text
+    return (ids, Hypothesis(world, text, tuple(block))) if world.is_reasoning(text) else None
 
 
-def random_setup(rng):
-    budget = rng.choice([0, 1, 2, 3, rng.randrange(4, 10), rng.randrange(4, 24)])
-    overlap = rng.random() < 0.5
-    if rng.random() < 0.25:
-        start, end = rng.choice(ID_SPLITS)
-        words = sorted({*start, *end, " hm", " so", " OK", "\n"})
-        processor = id_budget(budget, map(words.index, end), map(words.index, start))
-        spelling = Spelling([word.encode() for word in words])
-        return Setup(processor, spelling, "qwen3", budget, overlap, served=False)
-    name = "gpt2" if rng.random() < 0.02 else rng.choice(TOKENIZERS)
-    parser = rng.choice(list(TAGS))
-    processor = pickle.loads(pickle.dumps(served_budget(budget_tokenizer(name), budget, parser)))
-    return Setup(processor, spelling_of(name), parser, budget, overlap, served=True)
+class Served:
+    """One request, and the truth about it that the executor's copy may lag behind."""
+
+    def __init__(self, rng, executor, prompt, root, processor, width, drafts):
+        self.rng, self.executor, self.prompt, self.root = rng, executor, prompt, root
+        self.processor, self.width, self.drafts = processor, width, drafts
+        self.hands_off = rng.random() < 0.25
+        self.pauses = rng.choice([0, 0.5])
+        self.beams, self.unsent = [root], []
+        self.admit()
+        self.prefill()
+
+    def admit(self):
+        (self.request,) = self.executor.admit(Request(self.prompt, self.processor, self.width))
+
+    def prefill(self):
+        self.chunks = self.rng.choice([1, 1, 2, 3])
+        self.request.py_draft_tokens = None
+
+    def rows(self):
+        """The hypothesis for each row of logits, or None if the row is not sampled."""
+        if self.chunks:
+            self.request.is_last_context_chunk = self.chunks == 1
+            return [self.beams[0] if self.chunks == 1 else None]
+        rows = list(self.beams)
+        for _ in range(self.rng.randint(0, self.drafts)):
+            rows.append(rows[-1].after(self.rng.choice(rows[-1].wishes)))
+        self.request.py_draft_tokens = [row.ids[-1] for row in rows[self.width :]]
+        return rows
+
+    def histories(self):
+        known = self.request.get_num_tokens(0) - len(self.prompt)
+        return [list(beam.ids[:known]) for beam in self.beams]
+
+    def accept(self, rows, tokens):
+        if self.chunks:
+            self.chunks -= 1
+        if rows[0] is None:
+            return
+        if self.width > 1:
+            # Beams fork and change places. A row that has a choice may take its second wish.
+            self.beams = []
+            for beam, parent in enumerate(self.rng.choices(range(len(rows)), k=self.width)):
+                row, token = rows[parent], tokens[parent]
+                if not (row.owed or row.masked) and self.rng.random() < 0.3:
+                    token = row.wishes[1]
+                self.beams.append(row.after(token))
+                self.unsent.append((token, beam))
+            return
+        for row, token in zip(rows, tokens, strict=True):
+            if row is not self.beams[0]:
+                break
+            self.beams = [row.after(token)]
+            self.unsent.append((token, 0))
+
+    def update(self):
+        if self.unsent and self.hands_off:
+            self.hands_off, self.processor = False, copy.deepcopy(self.processor)
+            self.admit()
+        for token, beam in self.unsent:
+            self.request.add_new_token(token, beam)
+        self.unsent = []
+
+    def maybe_pause(self):
+        if not self.chunks and self.rng.random() < self.pauses:
+            self.request.reset_for_recompute()
+            self.prefill()
+            if self.width > 1:
+                self.beams, self.pauses = [self.root], 0
 
 
-def random_request(rng, setup):
-    """The prompt's ids, and a model that starts from it."""
-    start, end = TAGS[setup.parser]
-    thoughts = [*THOUGHTS, start] if setup.served else [" hm", " so", "</ hm", start]
-    if not setup.served and b"</" not in setup.spelling.ids:
-        thoughts.remove("</ hm")
-    answers = ANSWERS if setup.served else [" OK"]
-    script = ""
-    for _ in range(rng.choice([1, 1, 2, 3])):
-        length = rng.randrange(rng.choice([3, setup.budget + 2, setup.budget + 6]))
-        script += start + "".join(rng.choices(thoughts, k=length)) + end
-        script += "".join(rng.choices(answers, k=rng.randint(1, 3)))
-    prompt = " so" + rng.choice(["", f"{start} hm{end} OK"])
-    if setup.served:
-        prompt += rng.choice(["", f" {start} so", f"{end} so"])
-    opening = ""
-    if rng.random() < 0.5:
-        opening = start + (rng.choice(["", "\n", "\n\n"]) if setup.served else "")
-        script = script.removeprefix(start)
-    ids, rest = [], (prompt + opening).encode()
-    while rest:
-        ids.append(rng.choice(setup.spelling.starts(rest)))
-        rest = rest[len(setup.spelling.tokens[ids[-1]]) :]
-    tags = start.encode(), end.encode()
-    return ids, Thinker(setup.spelling, *tags, script.encode(), opening.encode())
-
-
-def run_request(rng, setup, req_id):
-    """Yields after every step, and checks each beam at the end."""
-    prompt, thinker = random_request(rng, setup)
-    width, chunks = rng.choice([1, 1, 3]), rng.choice([1, 1, 1, 2, 3, 5])
-    sits_out = range(rng.randrange(2, 8), 600, rng.choice([3, 5, 600]))
-    beams = [thinker]
-    while any(beam.rest or beam.reasoning for beam in beams):
-        assert len(beams[0].ids) < 600, beams[0].text
-        logits = torch.zeros(len(beams), 1, len(setup.spelling.tokens))
-        scores = logits.numpy()[:, 0]
-        for row, beam in zip(scores, beams, strict=True):
-            wishes = beam.wishes(rng)
-            row[wishes[::-1]] = range(1, len(wishes) + 1)
-        wanted = scores.copy()
-        overlap = setup.overlap and len(beams[0].ids) not in sits_out
-        outputs = [beam.ids for beam in beams]
-        options = {"overlap": overlap, "chunks": chunks, "req_id": req_id}
-        process_step(setup.processor, logits, prompt, outputs, **options)
-        for row, before, beam in zip(scores, wanted, beams, strict=True):
-            check_step(setup, chunks, beam, before, row)
-        # Beams fork and change places.
-        parents = rng.choices(range(len(beams)), k=width)
-        beams = [beams[parent].after(int(scores[parent].argmax())) for parent in parents]
-        yield
-    for beam in beams:
-        check_reply(setup, chunks, beam)
-
-
-def check_step(setup, chunks, beam, before, after):
-    current = not setup.overlap and chunks == 1
-    forced = after.min() == float("-inf")
-    if not beam.reasoning:
-        assert not forced, f"forced outside a block: {beam.text}"
-        if current:
-            assert (before == after).all(), f"changed outside a block: {beam.text}"
+def check_row(row, before, after, seen):
+    if row is None or row.owed is None or row.masked:
+        assert before.tobytes() == after.tobytes(), f"changed: {row and (row.text, row.block)}"
+        seen["masked" if row and row.owed else "free"] += 1
         return
-    if forced and not begins_end_tag(beam, beam.text):
-        # Chunked prefill looks like the overlap scheduler, so the block may close a token early.
-        *_, block = blocks_of(beam)
-        assert block.tokens >= setup.budget - (chunks > 1), f"closed early: {beam.text}"
-    if current and before.argmax() != after.argmax() and beam.cursor >= beam.own_end:
-        # The model's own close stands while the budget lasts.
-        closed = beam
-        while closed.own_end == beam.own_end:
-            closed = closed.after(closed.spelling.starts(closed.rest)[0])
-        block = list(blocks_of(closed))[beam.text.count(beam.end)]
-        assert block.tokens >= setup.budget or (not beam.ids and setup.budget == 1), beam.text
+    (left,) = np.isfinite(after).nonzero()
+    assert len(left) == 1, f"not forced: {row.text, row.block}"
+    data = row.world.spelling.tokens[left[0]]
+    assert data and row.owed.startswith(data), f"forced {data}: {row.text, row.block}"
+    seen["forced"] += 1
 
 
-def check_reply(setup, chunks, beam):
-    blocks = list(blocks_of(beam))
-    assert all(block.closed for block in blocks), beam.text
-    assert beam.text.count(beam.end) == len(blocks), beam.text
-    for block in blocks:
-        check_block(setup, chunks, beam, block)
+def run_step(rng, executor, live, overlap, seen):
+    chosen = [served for served in live if rng.random() < 0.9]
+    chosen.sort(key=lambda served: -served.chunks)
+    batch = Batch(
+        [served.request for served in chosen if served.chunks],
+        [served.request for served in chosen if not served.chunks],
+    )
+    layout = [served.rows() for served in chosen]
+    rows = [row for own in layout for row in own]
+    scores = np.zeros((len(rows), len(live[0].root.world.spelling.tokens)), np.float32)
+    for row, own in zip(rows, scores, strict=True):
+        if row:
+            own[row.wishes[1]], own[row.wishes[0]], own[row.masked] = 1, 2, -np.inf
+    before, logits = scores.copy(), torch.from_numpy(scores)
 
-    parser = ReasoningParserFactory.create_reasoning_parser(setup.parser)
-    content = parser.parse(beam.text.decode(errors="replace")).content
-    if setup.parser == "qwen3":  # which reads one block only
-        content = content.partition("<think>")[0]
-    assert not re.search("[a-z๓é🌶]", content), beam.text
+    beams = [served for served in chosen if served.width > 1 and not served.chunks]
+    executor.forward(batch, logits, {served.request: served.histories() for served in beams})
+    for served in live:
+        served.update()
+        if served not in chosen:
+            served.maybe_pause()
+    tokens = iter(executor.sample(batch, logits).tolist())
 
-
-def check_block(setup, chunks, beam, block):
-    if block.by_prompt and chunks > 1 and setup.budget <= 1:
-        # The first forced tag may go to a prefill chunk that is not sampled.
-        assert block.tokens <= 3, beam.text
-        return
-    # With the overlap scheduler, the token after a start tag is sampled before that tag is seen.
-    unseen = setup.overlap and not block.by_prompt
-    assert block.tokens <= max(setup.budget, unseen), beam.text
-    # So a tag or character that begins with a block's first token may not fit a small budget.
-    stale = setup.overlap or chunks > 1
-    if not (stale and b"<" in block.first and setup.budget <= len(beam.end)):
-        assert not begins_end_tag(beam, block.text), beam.text
-    if not (stale and not block.first.isascii() and setup.budget <= 3):
-        assert "\ufffd" not in block.text.decode(errors="replace"), beam.text
-
-
-def begins_end_tag(beam, text):
-    return text.endswith(tuple(beam.end[:n] for n in range(1, len(beam.end))))
+    for row, old, new in zip(rows, before, scores, strict=True):
+        check_row(row, old, new, seen)
+    for served, own in zip(chosen, layout, strict=True):
+        served.accept(own, [next(tokens) for _ in own])
+        if not overlap or served.hands_off:
+            served.update()
 
 
-@pytest.mark.parametrize("part", range(4))
+def run_case(rng, seen):
+    tokens = "gpt2" if rng.random() < 0.01 else rng.choice(TOKENIZERS)
+    budget = rng.choice([0, 1, 2, 3, rng.randrange(4, 12)])
+    made = None
+    while made is None:
+        name, kwargs = rng.choice(list(TAGS)), rng.choice(TEMPLATE_KWARGS)
+        made = random_prompt(rng, name, kwargs, spelling_of(tokens), budget)
+    tokenizer = budget_tokenizer(tokens)
+    executor, processor = Executor(tokenizer), served_budget(tokenizer, budget, name, kwargs)
+    overlap, width, drafts = rng.choice(MODES)
+    # Like the children of n > 1, the requests share one processor.
+    count, length = (1 if width > 1 else 2), budget + rng.randrange(6, 18)
+    requests = [Served(rng, executor, *made, processor, width, drafts) for _ in range(count)]
+    while live := [served for served in requests if len(served.beams[0].ids) < length]:
+        run_step(rng, executor, live, overlap, seen)
+    assert len({served.beams[0].ids[:length] for served in requests}) == 1
+
+
+@pytest.mark.parametrize("part", range(2))
 def test_contract(part):
-    for seed in range(part, CASES, 4):
-        rng = random.Random(seed)
-        setup = random_setup(rng)
-        requests = [run_request(rng, setup, req_id) for req_id in range(rng.choice([1, 1, 3]))]
+    seen = Counter()
+    for seed in range(part, CASES, 2):
         try:
-            while requests:
-                requests = [request for request in requests if next(request, False) is None]
+            run_case(random.Random(seed), seen)
         except AssertionError as error:
-            error.add_note(f"seed {seed}: {setup}")
+            error.add_note(f"seed {seed}")
             raise
+    print(dict(seen))
+    assert CASES < 100 or min(seen[kind] for kind in ("free", "forced", "masked")) > CASES / 20

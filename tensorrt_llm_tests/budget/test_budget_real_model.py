@@ -5,12 +5,12 @@ import os
 
 import pytest
 import torch
+from sampling_step_test_utils import Executor, Request
 from transformers import AutoModelForCausalLM, AutoTokenizer, DynamicCache
 
 from tensorrt_llm.llmapi.reasoning_parser import ReasoningParserFactory
 from tensorrt_llm.tokenizer.tokenizer import TransformersTokenizer
 
-from ..support.budget_engine import process_step
 from ..support.budget_text import served_budget
 
 pytestmark = pytest.mark.model
@@ -45,34 +45,33 @@ def next_logits():
         # The cache goes by position: its keyword differs between releases of transformers.
         return model(new_ids, None, None, cache, logits_to_keep=1).logits
 
-    # Threads gain little at this size, and cost much on a busy machine.
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield next_logits
-    torch.set_num_threads(threads)
+    return next_logits
 
 
-@pytest.mark.parametrize("overlap", [False, True], ids=["current", "stale"])
+@pytest.mark.parametrize("overlap", [False, True], ids=["no-overlap", "overlap"])
 @pytest.mark.parametrize("topic", QUESTIONS)
 def test_block_closes_once(tokenizer, next_logits, topic, overlap):
     chat = [{"role": "user", "content": QUESTIONS[topic]}]
     text = tokenizer.apply_chat_template(chat, add_generation_prompt=True, tokenize=False)
     prompt = tokenizer.encode(text + "<think>\n", add_special_tokens=False)
     end = tokenizer.encode("</think>", add_special_tokens=False)
-    thoughts = []
-    for budget in range(33):
-        processor, output = served_budget(tokenizer, budget, "deepseek-r1"), []
-        while len(output) < budget + len(end) + 2 and tokenizer.eos_token_id not in output:
-            logits = next_logits((*prompt, *output)).clone()
-            process_step(processor, logits, prompt, [output], overlap=overlap)
-            output.append(int(logits.argmax()))
+    size = len(tokenizer.tokenizer)
 
+    def model(output):
+        return [int(next_logits((*prompt, *output)).argmax())]
+
+    def generate(processor, steps):
+        request = Request(prompt, processor)
+        return Executor(tokenizer).generate(request, model, steps, size=size, overlap=overlap)
+
+    free = generate(None, 36)
+    assert tokenizer.decode(free).isascii() == (topic == "prose")
+    for budget in range(1, 33):
+        # The prompt's newline is the block's first token.
+        kept = next(n for n in range(budget - 1, 36) if "\ufffd" not in tokenizer.decode(free[:n]))
+        output = generate(served_budget(tokenizer, budget, "deepseek-r1"), kept + len(end) + 2)
         reply = tokenizer.decode(output)
+        assert output[: kept + len(end)] == free[:kept] + end, (budget, reply)
         assert reply.count("</think>") == 1, (budget, reply)
-        assert output[budget : budget + len(end)] == end, (budget, reply)
         parsed = ReasoningParserFactory.create_reasoning_parser("deepseek-r1").parse(reply)
-        assert parsed.reasoning_content == tokenizer.decode(output[:budget])
-        assert parsed.content == tokenizer.decode(output[budget + len(end) :])
-        assert "\ufffd" not in parsed.reasoning_content, (budget, reply)
-        thoughts.append(parsed.reasoning_content)
-    assert thoughts[-1].isascii() == (topic == "prose"), thoughts[-1]
+        assert parsed.reasoning_content == tokenizer.decode(free[:kept])

@@ -4,16 +4,19 @@ import contextlib
 
 import pytest
 import torch
+from sampling_step_test_utils import Executor, Request
 
 from ..support.budget_text import budget_tokenizer, served_budget
 
 NAME = "byte-level"
 BUDGET = 6
-# What the model wants at each step. Between them they meet every kind of steering.
+ALMOST = " so" * (BUDGET - 1)
+# What the model wants to write, and the reasoning that it gets.
 SCRIPTS = {
-    "never closes": [" so"] * BUDGET,
-    "splits a character": [" so"] * (BUDGET - 1) + ["é"],
-    "drops its tag": [" so"] * (BUDGET - 1) + ["</", "div"],
+    "never closes": ("", ALMOST + " so"),
+    "splits a character": (ALMOST + "é", ALMOST + "é"),
+    "drops its tag": (ALMOST + "</div", ALMOST + "</div"),
+    "meets a grammar": ("", ALMOST + " so so"),
 }
 
 
@@ -27,48 +30,53 @@ def no_synchronisation():
         torch.cuda.set_sync_debug_mode(previous)
 
 
-def decode(script, overlap, process):
-    tokenizer = budget_tokenizer(NAME)
-    processor, prompt = served_budget(tokenizer, BUDGET), tokenizer.encode("<think>")
-    (filler,), wanted, output = tokenizer.encode(" so"), tokenizer.encode("".join(script)), []
-    for step in range(BUDGET + 6):
-        logits = torch.zeros(1, 1, len(tokenizer.tokenizer))
-        logits[..., filler] = 1
-        if output == wanted[:step]:
-            logits[..., wanted[step : step + 1]] = 2
-        view = prompt + (output[:-1] if overlap else output)
-        output.append(int(process(processor, logits, [view]).argmax()))
-    return output
+class CudaExecutor(Executor):
+    """Takes logits on the CPU, and runs the sampling step on a copy on the GPU."""
+
+    def __init__(self, tokenizer, stream, dtype):
+        super().__init__(tokenizer)
+        self.stream, self.dtype = stream, dtype
+
+    def sample(self, batch, logits):
+        with torch.inference_mode():
+            source = logits.to("cuda", self.dtype)
+            on_gpu = torch.zeros_like(source)
+        torch.cuda.synchronize()
+        with torch.cuda.stream(self.stream):
+            # The logits arrive late, and would overwrite work done on any other stream.
+            with torch.inference_mode():
+                torch.cuda._sleep(10_000_000)
+                on_gpu.copy_(source)
+            with no_synchronisation():
+                tokens = super().sample(batch, on_gpu)
+        torch.cuda.synchronize()
+        return tokens.cpu()
 
 
-def on_cpu(processor, logits, views):
-    processor(0, logits, views, None, None)
-    return logits
+def decode(executor, script):
+    tokenizer = executor.tokenizer
+    (filler,), (opener,) = tokenizer.encode(" so"), tokenizer.encode("</")
+    wanted = tokenizer.encode(SCRIPTS[script][0])
+
+    def model(output):
+        return [*wanted[len(output) :][: output == wanted[: len(output)]], filler]
+
+    def mask(output, logits):
+        if script == "meets a grammar" and len(output) == BUDGET:
+            logits[0, opener] = float("-inf")
+
+    request = Request(tokenizer.encode("<think>"), served_budget(tokenizer, BUDGET))
+    size = len(tokenizer.tokenizer)
+    return tokenizer.decode(executor.generate(request, model, BUDGET + 6, size=size, mask=mask))
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
-@pytest.mark.parametrize("external", [True, False], ids=["external-stream", "current-stream"])
-@pytest.mark.parametrize("overlap", [True, False], ids=["overlap", "no-overlap"])
+@pytest.mark.parametrize("side", [True, False], ids=["side-stream", "current-stream"])
 @pytest.mark.parametrize("script", SCRIPTS)
-def test_budget_is_enforced_without_synchronising(script, overlap, external, dtype):
+def test_budget_is_enforced_without_synchronising(script, side, dtype):
     assert torch.cuda.is_available(), "this test needs a GPU"
-    stream = torch.cuda.Stream() if external else torch.cuda.current_stream()
-
-    def on_gpu(processor, logits, views):
-        source = logits.to("cuda", dtype)
-        logits = torch.zeros_like(source)
-        torch.cuda.synchronize()
-        with torch.cuda.stream(stream):
-            # The logits arrive late, and would overwrite work done on any other stream.
-            torch.cuda._sleep(10_000_000)
-            logits.copy_(source)
-        with no_synchronisation():
-            processor(0, logits, views, stream.cuda_stream if external else None, None)
-        torch.cuda.synchronize()
-        return logits.cpu()
-
-    output = decode(SCRIPTS[script], overlap, on_gpu)
-    assert output == decode(SCRIPTS[script], overlap, on_cpu)
-    reasoning, tag, _ = budget_tokenizer(NAME).decode(output).partition("</think>")
-    assert tag, "the budget was never reached"
-    assert reasoning in (" so" * (BUDGET - 1), " so" * BUDGET)
+    tokenizer = budget_tokenizer(NAME)
+    stream = torch.cuda.Stream() if side else torch.cuda.current_stream()
+    reply = decode(CudaExecutor(tokenizer, stream, dtype), script)
+    assert reply == decode(Executor(tokenizer), script)
+    assert reply.startswith(SCRIPTS[script][1] + "</think>")

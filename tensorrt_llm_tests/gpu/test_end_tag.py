@@ -64,15 +64,12 @@ def think(server, tags):
 
 @streamed_and_not
 def test_an_end_tag_that_the_model_begins_is_not_restarted(think, tags, stream):
-    # The budget falls at each position of the model's own tag in turn. The overlap scheduler hides
-    # the newest token, so there the model may be kept from its tag until the budget is spent.
+    # The budget falls at each position of the model's own tag in turn.
     for budget in range(len(WORDS), len(WORDS) + len(tags[1]) + 2):
-        reasoning = think(budget, stream)
-        assert reasoning[: len(WORDS)] == WORDS
-        assert len(reasoning) <= budget
+        assert think(budget, stream) == WORDS
 
 
 @streamed_and_not
-@pytest.mark.parametrize("budget", range(1, len(WORDS)))
+@pytest.mark.parametrize("budget", range(len(WORDS)))
 def test_the_whole_end_tag_is_forced_at_the_budget(think, budget, stream):
     assert think(budget, stream) == WORDS[:budget]

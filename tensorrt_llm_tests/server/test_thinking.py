@@ -43,7 +43,7 @@ def thinker(server):
     try:
         choice = think(server, HARD_QUESTION, thinking_token_budget=1000, max_tokens=48)
     except openai.APIStatusError as error:
-        if not re.search("reasoning.parser|chat.template", error.message):
+        if not re.search("reasoning.parser|chat.template|speculative decoding", error.message):
             raise
         pytest.skip(f"the server takes no thinking budget: {error.message}")
     if not choice.reasoning or choice.text.strip():
@@ -62,7 +62,7 @@ def test_the_budget_ends_the_reasoning(thinker, budget, stream):
         stream=stream,
     )
     assert_closed_once(choice)
-    # A chat template that opens the block may spend a token on a newline.
+    # A newline after the start tag counts, whether the chat template or the model wrote it.
     assert split_tokens(choice)[0] in (budget - 1, budget)
 
 
@@ -72,16 +72,30 @@ def test_a_model_that_closes_at_the_budget_gets_no_second_end_tag(thinker, strea
     if not (free.reasoning and free.text):
         pytest.skip("the model does not reason briefly on an easy question")
     length, _ = split_tokens(free)
-    choices = [
-        think(
+    for budget in range(length + 1, length + 5):
+        choice = think(
             thinker,
             EASY_QUESTION,
             thinking_token_budget=budget,
             max_tokens=budget + ANSWER_TOKENS,
             stream=stream,
         )
-        for budget in range(length, length + 4)
-    ]
+        assert_closed_once(choice)
+        assert choice.reasoning.strip() == free.reasoning.strip()
+
+
+@streamed_and_not
+def test_a_reply_under_its_budget_is_untouched(thinker, stream):
+    free, budgeted = (
+        think(thinker, HARD_QUESTION, max_tokens=24, stream=stream, **budget)
+        for budget in ({}, {"thinking_token_budget": 32})
+    )
+    assert budgeted.tokens == free.tokens
+
+
+def test_each_choice_has_its_own_budget(thinker):
+    body = {"thinking_token_budget": 8, "max_tokens": 8 + ANSWER_TOKENS, "logprobs": True}
+    choices = thinker.chat(HARD_QUESTION, n=2, temperature=0.7, **body)
+    assert len(choices) == 2
     for choice in choices:
         assert_closed_once(choice)
-    assert any(choice.reasoning.startswith(free.reasoning) for choice in choices)

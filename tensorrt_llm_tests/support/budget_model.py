@@ -1,113 +1,90 @@
-"""A random scripted model, and an account of its blocks that shares no code with the processor."""
+"""A random model, and the budget's contract for each text that it may reach.
 
-import functools
-import re
-from dataclasses import dataclass, replace
+Where reasoning is comes from the real parser, which reads all of the text at every step.
+"""
 
-from .budget_text import budget_tokenizer
+import codecs
+from dataclasses import dataclass
+from random import Random
 
-# Reasoning is in lower case and answers in upper case, so that a leak shows.
-THOUGHTS = [" hm", " so", ".", " ", "\n", " hm", " so", "é", "๓๓", "🌶", " 🌶", "</div>", " <a"]
-ANSWERS = [" OK", "\n\n", "</B>", " <B", "É", " OK"]
-
-
-class Spelling:
-    """The bytes of each token, and the tokens that a text could start with."""
-
-    def __init__(self, tokens):
-        self.tokens = tokens
-        self.ids = {}
-        for token_id, data in enumerate(tokens):
-            self.ids.setdefault(data, []).append(token_id)
-
-    def starts(self, text):
-        return [i for n in range(1, min(len(text), 12) + 1) for i in self.ids.get(text[:n], ())]
+from .budget_text import Spelling
 
 
-@functools.cache
-def spelling_of(name):
-    tokenizer = budget_tokenizer(name).tokenizer
-    tokens = tokenizer.convert_ids_to_tokens(range(len(tokenizer)))
-    if name.startswith("byte-fallback"):
-        return Spelling(
-            [
-                bytes.fromhex(t[3:5]) if t.startswith("<0x") else t.replace("▁", " ").encode()
-                for t in tokens
-            ]
-        )
-    hidden = [byte for byte in range(256) if byte == 32 or not chr(byte).isprintable()]
-    return Spelling(
-        [bytes(hidden[ord(c) - 256] if ord(c) > 255 else ord(c) for c in t) for t in tokens]
-    )
-
-
-@dataclass(frozen=True)
-class Thinker:
-    """One hypothesis of a model that wants to write `script`, split into tokens in any way."""
-
+@dataclass
+class World:
+    rng: Random
     spelling: Spelling
-    start: bytes
-    end: bytes
-    script: bytes
-    text: bytes = b""
-    ids: tuple = ()
-    cursor: int = 0
+    parser: object
+    ends: list[bytes]  # the end tag, then the parser's tool call marker
+    phrases: list[bytes]  # what the model says
+    budget: int
+    grammar: float  # how often a grammar masks the end tag
 
-    @property
-    def reasoning(self):
-        return self.text.rfind(self.start) > self.text.rfind(self.end)
+    def is_reasoning(self, text):
+        probe = (text + b"~" + self.ends[0] + b"!").decode(errors="replace")
+        return "~" in self.parser.parse(probe).reasoning_content
 
-    @property
-    def rest(self):
-        return self.script[self.cursor :]
+    def split(self, text):
+        """Any way to write `text` in tokens."""
+        ids = []
+        while text:
+            ids.append(self.first_token(text))
+            text = text[len(self.spelling.tokens[ids[-1]]) :]
+        return ids
 
-    @property
-    def own_end(self):
-        """Where the script has the end tag of the open block, or of the next."""
-        ends = [match.start() for match in re.finditer(re.escape(self.end), self.script)]
-        return [*ends, len(self.script)][min(self.text.count(self.end), len(ends))]
+    def first_token(self, text):
+        starts = self.spelling.starts(text)
+        return starts[-1] if self.rng.random() < 0.7 else self.rng.choice(starts)
 
-    def wishes(self, rng):
-        wanted = self.spelling.starts(self.rest)
-        wanted.sort(key=lambda i: -rng.random() * len(self.spelling.tokens[i]) ** 2)
-        return [*wanted, self.spelling.ids[b" so" if self.reasoning else b" OK"][0]]
+
+class Hypothesis:
+    """A reply so far. It chooses once what it wants next, so every request finds it the same."""
+
+    def __init__(self, world, text, block, ids=(), plan=b""):
+        """`block` is None outside a block, else the bytes of each token after its start tag.
+
+        Its first item is what the token that completed the tag holds beyond the tag.
+        """
+        self.world, self.text, self.block, self.ids, self.children = world, text, block, ids, {}
+        while len(plan) < 4:
+            plan += world.rng.choice(world.phrases)
+        self.plan = plan
+        self.wishes = [world.first_token(plan), world.first_token(world.rng.choice(world.phrases))]
+        self.owed = None if block is None else self.rest_of_end_tag()
+        self.masked = []
+        if block is not None and world.rng.random() < world.grammar:
+            self.masked = world.spelling.starts(self.owed or world.ends[0])
+
+    def rest_of_end_tag(self):
+        """What must be written now, or None if the model is free."""
+        if len(self.block) - 1 < self.world.budget:
+            return None
+        text = b"".join(self.block)
+        begun = [
+            next(n for n in reversed(range(len(end))) if text.endswith(end[:n]))
+            for end in self.world.ends
+        ]
+        content, offset = 0, len(self.block[0])
+        for data in self.block[1:]:
+            content += offset < len(text) - max(begun)
+            offset += len(data)
+        # An invalid byte is a whole character, so a token that makes one is not waited for.
+        decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        newest = [decoder.decode(data) for data in self.block][-1]
+        is_whole = not decoder.getstate()[0] or "\ufffd" in newest
+        return self.world.ends[0][begun[0] :] if content >= self.world.budget and is_whole else None
 
     def after(self, token_id):
-        data = self.spelling.tokens[token_id]
-        text, cursor = self.text + data, self.cursor
-        if self.rest.startswith(data):
-            cursor += len(data)
-        elif self.reasoning:
-            # Once steered, it drops a character that it had begun, and starts its end tag anew.
-            cursor += len(self.rest) - len(self.rest.lstrip(bytes(range(0x80, 0xC0))))
-            cursor = min(cursor, self.own_end)
-        if text.count(self.end) > self.text.count(self.end):
-            cursor = max(cursor, self.own_end + len(self.end))
-        return replace(self, text=text, ids=(*self.ids, token_id), cursor=cursor)
-
-
-@dataclass(frozen=True)
-class ThoughtBlock:
-    tokens: int  # that hold content, other than the one that opened the block
-    text: bytes
-    closed: bool
-    first: bytes  # the text up to the end of its first token
-    by_prompt: bool
-
-
-def blocks_of(thinker):
-    pieces = [thinker.spelling.tokens[i] for i in thinker.ids]
-    offsets = [len(thinker.text) - sum(map(len, pieces))]
-    for piece in pieces:
-        offsets.append(offsets[-1] + len(piece))
-    pattern = b"(?s)%s(.*?)(%s|\\Z)" % (re.escape(thinker.start), re.escape(thinker.end))
-    for match in re.finditer(pattern, thinker.text):
-        begin, stop = match.span(1)
-        later = [offset for offset in offsets if offset >= begin]
-        yield ThoughtBlock(
-            tokens=sum(offset < stop for offset in later),
-            text=match[1],
-            closed=bool(match[2]),
-            first=thinker.text[begin : later[:2][-1]],
-            by_prompt=begin <= offsets[0],
-        )
+        if token_id not in self.children:
+            data = self.world.spelling.tokens[token_id]
+            text, block = self.text + data, None
+            if self.world.is_reasoning(text):
+                if self.block is not None:
+                    block = (*self.block, data)
+                else:
+                    cuts = range(len(self.text) + 1, len(text) + 1)
+                    block = (text[next(n for n in cuts if self.world.is_reasoning(text[:n])) :],)
+            plan = self.plan[len(data) :] if self.plan.startswith(data) else b""
+            ids = (*self.ids, token_id)
+            self.children[token_id] = Hypothesis(self.world, text, block, ids, plan)
+        return self.children[token_id]

@@ -1,19 +1,24 @@
-"""The cases of TensorRT-LLM #18616."""
+"""The cases of TensorRT-LLM #18616, through a direct call as in the report."""
 
-from .budget_engine import decode_greedily, forced_in, id_budget
+import torch
+
+from tensorrt_llm.llmapi.thinking_budget import ThinkingBudgetLogitsProcessor
 
 BUDGET_REPORT = "TensorRT-LLM #18616"
 
 
+def forced_after(processor, view):
+    logits = torch.zeros(1, 1, 8)
+    processor(0, logits, [view], None, None)
+    return int(logits.argmax()) if logits.isinf().any() else None
+
+
 def rows() -> list[tuple[str, str, str, str]]:
-    view, end = [1, 5, 6, 2], [2, 3]
-    (forced,) = forced_in(id_budget(3, end), [view])
-
-    def finishes_its_tag(output):
-        return [7] if 3 in output else [3]
-
-    decoded = view + decode_greedily(id_budget(3, end), view, finishes_its_tag, 3)
+    processor, decoded, forced = ThinkingBudgetLogitsProcessor(3, [1], [2, 3]), [1, 5, 6, 2], []
+    for _ in range(3):
+        forced.append(forced_after(processor, decoded))
+        decoded = [*decoded, forced[-1] or (7 if 3 in decoded else 3)]
     return [
-        (BUDGET_REPORT, "token forced after [1, 5, 6, 2], budget 3", repr(forced), "None"),
+        (BUDGET_REPORT, "token forced after [1, 5, 6, 2], budget 3", repr(forced[0]), "None"),
         (BUDGET_REPORT, "greedy decoding from there", repr(decoded), "[1, 5, 6, 2, 3, 7, 7]"),
     ]

@@ -1,7 +1,10 @@
 """The thinking budget as the server sets it up, with real tokenizers."""
 
 import functools
+import pickle
 
+import torch
+from sampling_step_test_utils import Executor, Request
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
@@ -9,14 +12,17 @@ from tensorrt_llm.llmapi.thinking_budget import add_thinking_budget_logits_proce
 from tensorrt_llm.sampling_params import SamplingParams
 from tensorrt_llm.tokenizer.tokenizer import TransformersTokenizer
 
-from .budget_engine import decode_greedily
+# Waking a thread pool for each row of logits would cost more than all the rest.
+torch.set_num_threads(1)
 
 THINKING_WORDS = [
     *("<", "</", " <", " </", ".</", "><", "></", ">", ">\n", ">\n\n", "/", "/think", "<th"),
     *("think", "th", "ink", "k>", "channel", "|>", "<|", "div", " hm", " so", " OK", "\n", "\n\n"),
     *(" ", "."),
 ]
-THINKING_TAGS = ["<think>", "</think>", "<|channel>", "<channel|>"]
+THINKING_TAGS = ["<think>", "</think>", "<mm:think>", "</mm:think>", "<tool_call>"]
+SPECIAL_TAGS = ["<|channel>", "<channel|>", "<|tool_calls_section_begin|>"]
+TURN = "<|endoftext|>"
 
 
 @functools.cache
@@ -45,13 +51,17 @@ def budget_tokenizer(name):
         tokenizer = PreTrainedTokenizerFast(tokenizer_object=backend)
     if tags:
         tokenizer.add_tokens(THINKING_TAGS)
+    tokenizer.add_tokens([TURN, *(SPECIAL_TAGS if tags else [])], special_tokens=True)
     return TransformersTokenizer(tokenizer)
 
 
-def served_budget(tokenizer, budget, parser="qwen3"):
+def served_budget(tokenizer, budget, parser="qwen3", template_kwargs=None):
+    """The processor as it reaches a worker."""
     params = SamplingParams(thinking_token_budget=budget)
-    add_thinking_budget_logits_processor(params, reasoning_parser=parser, tokenizer=tokenizer)
-    return params.logits_processor
+    add_thinking_budget_logits_processor(
+        params, reasoning_parser=parser, tokenizer=tokenizer, chat_template_kwargs=template_kwargs
+    )
+    return pickle.loads(pickle.dumps(params.logits_processor))
 
 
 def budgeted_reply(budget, prompt, script, steps, *, name="gpt2", parser="qwen3", **options):
@@ -70,7 +80,38 @@ def budgeted_reply(budget, prompt, script, steps, *, name="gpt2", parser="qwen3"
         wanted = script[len(output) : len(output) + 1] if output == script[: len(output)] else []
         return [*wanted, encode(" OK" if "</think>" in tokenizer.decode(output) else " so")[-1]]
 
-    processor = served_budget(tokenizer, budget, parser)
-    size = len(tokenizer.tokenizer)
-    output = decode_greedily(processor, encode(prompt), model, steps, size=size, **options)
-    return tokenizer.decode(output)
+    request = Request(encode(prompt), served_budget(tokenizer, budget, parser))
+    size = len(spelling_of(name).tokens)
+    return tokenizer.decode(
+        Executor(tokenizer).generate(request, model, steps, size=size, **options)
+    )
+
+
+class Spelling:
+    """The bytes of each token, and the tokens that a text could start with."""
+
+    def __init__(self, tokens):
+        self.tokens = tokens
+        self.ids = {}
+        for token_id, data in enumerate(tokens):
+            self.ids.setdefault(data, []).append(token_id)
+
+    def starts(self, text):
+        return [i for n in range(1, min(len(text), 30) + 1) for i in self.ids.get(text[:n], ())]
+
+
+@functools.cache
+def spelling_of(name):
+    tokenizer = budget_tokenizer(name).tokenizer
+    tokens = tokenizer.convert_ids_to_tokens(range(len(tokenizer)))
+    if name.startswith("byte-fallback"):
+        return Spelling(
+            [
+                bytes.fromhex(t[3:5]) if t.startswith("<0x") else t.replace("▁", " ").encode()
+                for t in tokens
+            ]
+        )
+    hidden = [byte for byte in range(256) if byte == 32 or not chr(byte).isprintable()]
+    return Spelling(
+        [bytes(hidden[ord(c) - 256] if ord(c) > 255 else ord(c) for c in t) for t in tokens]
+    )

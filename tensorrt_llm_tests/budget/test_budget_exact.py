@@ -1,0 +1,72 @@
+"""The thinking budget closes a block once, on time, and only where the parser has one open."""
+
+import pytest
+from sampling_step_test_utils import Executor, Request
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+from transformers import PreTrainedTokenizerFast
+
+from tensorrt_llm.llmapi.thinking_budget import add_thinking_budget_logits_processor
+from tensorrt_llm.sampling_params import SamplingParams
+
+pytestmark = pytest.mark.cpu_only
+
+WORDS = ["</", ".</", "think", "Ġso", "ĠOK"]
+BACKEND = Tokenizer(
+    models.Unigram([(piece, -1.0) for piece in sorted(pre_tokenizers.ByteLevel.alphabet()) + WORDS])
+)
+BACKEND.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+BACKEND.decoder = decoders.ByteLevel()
+TOKENIZER = PreTrainedTokenizerFast(tokenizer_object=BACKEND, eos_token="<|end|>")
+
+
+def reply(parser, budget, prompt, script, steps, processor=None, **options):
+    """The model follows `script` until it is steered. Then it says " so", or " OK" once closed."""
+    params = SamplingParams(thinking_token_budget=budget, logits_processor=processor)
+    add_thinking_budget_logits_processor(params, reasoning_parser=parser, tokenizer=TOKENIZER)
+    script = TOKENIZER.encode(script)
+
+    def model(output):
+        wanted = script[len(output) :][:1] if output == script[: len(output)] else []
+        return wanted + TOKENIZER.encode(" OK" if "</think>" in TOKENIZER.decode(output) else " so")
+
+    request = Request(TOKENIZER.encode(prompt), params.logits_processor)
+    output = Executor(TOKENIZER).generate(request, model, steps, size=len(TOKENIZER), **options)
+    return TOKENIZER.decode(output)
+
+
+@pytest.mark.parametrize("options", [{}, {"overlap": False}, {"chunks": 3}, {"pause_at": [2, 3]}])
+@pytest.mark.parametrize(
+    ("parser", "budget", "prompt", "script", "expected"),
+    [
+        ("qwen3", 2, "Q", "<think>", "<think> so so</think> OK"),
+        ("qwen3", 1, "Q", "<think></think>", "<think></think> OK"),
+        ("qwen3", 4, "Q", "<think>4.</think>", "<think>4.</think> OK OK OK"),
+        ("qwen3", 2, "Q", "<think>4</think>a <think>", "<think>4</think>a <think> OK OK OK"),
+        ("qwen3", 3, "<think>ab", "", " so</think> OK"),
+        ("qwen3", 0, "<think>ab<|end|>", "Hi", "Hi so"),
+        ("deepseek-r1", 0, "Q", "", "</think> OK"),
+        ("deepseek-r1", 2, "Q", "a\N{HOT PEPPER}", "a\N{HOT PEPPER}</think> OK"),
+        ("nemotron-v3", 3, "<think>", "a<tool_call>{}", "a<tool_call>{} so"),
+    ],
+)
+def test_reply(parser, budget, prompt, script, expected, options):
+    steps = len(TOKENIZER.encode(expected))
+    assert reply(parser, budget, prompt, script, steps, **options) == expected
+
+
+def test_tag_waits_until_a_grammar_allows_it():
+    def mask(output, logits):
+        if len(output) < 2:
+            logits[0, TOKENIZER.encode("</")] = float("-inf")
+
+    assert reply("qwen3", 0, "<think>", "", 6, mask=mask) == " so so</think> OK"
+
+
+def test_beside_another_processor():
+    calls = []
+
+    def other(req_id, logits, token_ids, stream_ptr, client_id):
+        calls.append(token_ids)
+
+    assert reply("qwen3", 2, "<think>", "", 6, other) == " so so</think> OK"
+    assert len(calls) == 6

@@ -1,0 +1,118 @@
+"""A processor that opts in sees every token before each row that is sampled."""
+
+from types import SimpleNamespace
+from unittest.mock import Mock
+
+import pytest
+import torch
+from sampling_step_test_utils import Batch, Executor, Request
+
+from tensorrt_llm._torch.pyexecutor import model_loader, py_executor_creator
+from tensorrt_llm.executor.base_worker import BaseWorker
+
+pytestmark = pytest.mark.cpu_only
+
+
+class Recorder:
+    """Notes the whole output that each late call knows of, with its row."""
+
+    def __init__(self):
+        self.early, self.late = [], []
+
+    def __call__(self, req_id, logits, token_ids, stream_ptr, client_id):
+        self.early.append(token_ids[0])
+
+    def start_late(self, prompt_token_ids, tokenizer):
+        self.started_with = prompt_token_ids, tokenizer
+        return Step(self.late)
+
+
+class Step:
+    def __init__(self, calls):
+        self.calls, self.output = calls, []
+
+    def __call__(self, new_token_ids, logits, row):
+        self.output = self.output + new_token_ids
+        self.calls.append((self.output, row))
+        logits[row, 0] = -1
+
+
+def count_up(output):
+    return [len(output) + 1]
+
+
+@pytest.mark.parametrize("options", [{}, {"overlap": False}, {"chunks": 3}, {"pause_at": [2]}])
+def test_view_is_current(options):
+    recorder = Recorder()
+    Executor("tokenizer").generate(Request([7, 7], recorder), count_up, 4, **options)
+    assert recorder.late == [([], 0), ([1], 0), ([1, 2], 0), ([1, 2, 3], 0)]
+    assert recorder.started_with == ([7, 7], "tokenizer")
+    assert not recorder.early
+
+
+def test_rows_of_a_mixed_batch():
+    recorders = [Recorder() for _ in range(5)]
+    chunk, context, finished, drafted, last = (Request([7], recorder) for recorder in recorders)
+    chunk.is_last_context_chunk = False
+    context.py_return_context_logits, context.context_chunk_size = True, 3
+    context.py_result, context.prepopulated_prompt_len = Mock(), 0
+    finished.is_generation_complete_state = True
+    drafted.py_draft_tokens = [4, 5]
+    batch = Batch([chunk, context], [finished, Request([7], None), drafted, last])
+    for request in batch.generation_requests:
+        request.state = None
+    executor = Executor()
+    executor.admit(*batch.all_requests())
+    executor.sample(batch, torch.zeros(10, 8))
+    assert [recorder.late for recorder in recorders] == [
+        [],
+        [([], 3)],
+        [],
+        [([], 6), ([4], 7), ([4, 5], 8)],
+        [([], 9)],
+    ]
+
+
+def test_beams_that_change_places():
+    recorder, executor, logits = Recorder(), Executor(), torch.zeros(2, 8)
+    (request,) = executor.admit(Request([7], recorder, beam_width=2))
+    batch = Batch([], [request])
+    # Under the overlap scheduler the histories lack the newest token.
+    for histories, newest in ([[], []], [1, 2]), ([[2], [1]], [3, 4]):
+        executor.forward(batch, logits, {request: histories})
+        for beam, token in enumerate(newest):
+            request.add_new_token(token, beam)
+        executor.sample(batch, logits)
+    assert recorder.late == [([1], 0), ([2], 1), ([2, 3], 0), ([1, 4], 1)]
+
+
+def test_error_comes_from_the_next_forward_step():
+    recorder, executor, logits = Recorder(), Executor(), torch.zeros(1, 8)
+    recorder.late = Mock(**{"append.side_effect": ValueError("late")})
+    batch = Batch([], executor.admit(Request([7], recorder)))
+    executor.sample(batch, logits)
+    assert recorder.late.append.called
+    with pytest.raises(ValueError, match="late"):
+        executor.forward(batch, logits)
+
+
+def test_subclass_keeps_the_usual_call():
+    early, late = type("Subclass", (Recorder,), {})(), Recorder()
+    Executor().generate(Request([7], [early, late]), count_up, 3)
+    assert (early.early, early.late) == ([[7], [7], [7, 1]], [])
+    assert len(late.late) == 3
+
+
+def test_other_samplers_keep_the_usual_call():
+    recorder, executor = Recorder(), Executor()
+    executor.sampler = object()
+    (request,) = executor.admit(Request([7], recorder))
+    assert request.py_logits_post_processors == [recorder]
+
+
+def test_worker_hands_over_its_tokenizer(monkeypatch):
+    engine = SimpleNamespace(max_seq_len=None, tokenizer=None)
+    monkeypatch.setattr(py_executor_creator, "create_py_executor", lambda **args: engine)
+    monkeypatch.setattr(model_loader, "_construct_checkpoint_loader", Mock())
+    BaseWorker.setup_engine(Mock(_backend="pytorch", _lora_config=None, _tokenizer="tokenizer"))
+    assert engine.tokenizer == "tokenizer"
