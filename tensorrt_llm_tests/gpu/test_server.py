@@ -2,6 +2,7 @@
 
 import pytest
 
+from ..server.test_check import test_the_server_is_not_affected  # noqa: F401
 from ..server.test_choices import *  # noqa: F403
 from ..server.test_thinking import *  # noqa: F403
 

@@ -1,1 +1,1 @@
-"""What a client of the trtllm-serve at STREAMFIX_URL sees."""
+"""What a client sees: of the trtllm-serve at STREAMFIX_URL, or else of the toy engine."""

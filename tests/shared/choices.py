@@ -1,101 +1,80 @@
-"""Tests of n > 1 and stop strings in the plain OpenAI API, for either engine and any model.
+"""Tests of n > 1 and stop strings for either engine and any model: `check`'s, in every variant."""
 
-`logit_bias` narrows the output to a few known words. So each response is checked on its own, and
-no test needs a GPU to sample the same tokens twice.
-"""
-
-import functools
 import random
 import re
-from dataclasses import dataclass
 
-import openai
 import pytest
 
-from .client import Server, streamed_and_not
+from streamfix.check.case import once
+from streamfix.check.choices import Parrot
+from streamfix.check.client import Server
+from streamfix.check.transport import ServerError
+from streamfix.check.words import FIRST_ID, Word, find_word, only, word_of
 
-PROMPT = "Say something."
+from .client import streamed_and_not
+
 LENGTH = 8
 
-
-@dataclass(frozen=True)
-class Word:
-    token_id: int
-    text: str
+each_start = pytest.mark.parametrize("skip", [0, 1], ids=["whole-tokens", "inside-a-token"])
 
 
-def only(*words: Word) -> dict[str, object]:
-    # TensorRT-LLM refuses n > 1 with greedy decoding.
-    bias = {str(word.token_id): 100 for word in words}
-    return {"logit_bias": bias, "temperature": 2, "top_p": 1}
-
-
-@functools.cache
+@once
 def find_words(server: Server) -> list[Word]:
-    """Five tokens of several letters each. The first shares no letter with the rest."""
+    """Five tokens with no space. The first shares no letter with the rest."""
+    find_word(server)  # gives up soon if logit_bias has no effect
     found: list[Word] = []
-    for token_id in range(1000, 1500):
-        (choice,) = server.complete(PROMPT, max_tokens=2, logit_bias={str(token_id): 100})
-        match = re.fullmatch(r"([a-z]{2,})\1", choice.text)
-        if match and len(set(match[1])) == len(match[1]):
-            found.append(Word(token_id, match[1]))
+    for token_id in range(FIRST_ID, FIRST_ID + 500):
+        if (new := word_of(server, token_id)) and new.text.isalpha():
+            found.append(new)
         for word in found:
             others = [other for other in found if set(other.text).isdisjoint(word.text)]
             if len(others) >= 4:
                 return [word, *others[:4]]
-    pytest.fail("logit_bias did not make the server repeat a token", pytrace=False)
+    pytest.fail("the vocabulary has too few words where they were sought", pytrace=False)
 
 
 class TestChoices:
-    @pytest.fixture
-    def word(self, server):
-        return find_words(server)[0]
-
     @pytest.fixture(params=["complete", "chat"])
-    def ask(self, request, server, word):
-        """Each choice's text and finish reasons, when `word` is all that the model can say."""
-
-        def ask(**body):
-            send = getattr(server, request.param)
-            choices = send(PROMPT, max_tokens=LENGTH, **only(word), **body)
-            return [(choice.reasoning + choice.text, choice.finish_reasons) for choice in choices]
-
-        if request.param == "chat":
+    def parrot(self, request: pytest.FixtureRequest, server: Server, stream: bool) -> Parrot:
+        parrot = Parrot(server, find_words(server)[0], request.param == "chat", stream)
+        if parrot.chat:
             try:
-                [(text, _)] = ask()
-            except openai.APIStatusError as error:
-                if "chat template" not in error.message.replace("_", " ").lower():
+                (choice,) = parrot.ask()
+            except ServerError as error:
+                if "chat template" not in str(error).replace("_", " ").lower():
                     raise
                 pytest.skip("the model has no chat template")
-            if not text:
+            if not (choice.reasoning or choice.text):
                 pytest.skip("the chat endpoint drops output that is not in the model's own format")
-        return ask
+        return parrot
 
     @streamed_and_not
-    def test_each_choice_says_its_tokens_once(self, ask, word, stream):
-        assert [text for text, _ in ask(n=3, stream=stream)] == [word.text * LENGTH] * 3
-
-    def test_each_choice_has_one_finish_chunk(self, ask):
-        assert [reasons for _, reasons in ask(n=3, stream=True)] == [["length"]] * 3
+    def test_each_choice_says_its_tokens_once(self, parrot: Parrot) -> None:
+        parrot.each_choice_says_its_tokens_once()
 
     @streamed_and_not
     @pytest.mark.parametrize("n", [1, 3])
-    @pytest.mark.parametrize("start", [0, 1], ids=["whole-tokens", "inside-a-token"])
-    def test_no_part_of_a_stop_string_is_sent(self, ask, word, start, n, stream):
-        stop = (word.text * 3)[start:]
-        assert ask(n=n, stop=[stop], stream=stream) == [(word.text[:start], ["stop"])] * n
+    @pytest.mark.parametrize("skip", [None, 0, 1], ids=["length", "stop", "stop-inside-a-token"])
+    def test_each_choice_finishes_once(self, parrot: Parrot, n: int, skip: int | None) -> None:
+        parrot.each_choice_finishes_once(n, skip)
 
     @streamed_and_not
-    def test_text_held_for_a_stop_that_never_comes_is_sent(self, ask, word, stream):
-        choices = ask(n=3, stop=[word.text * 3 + "!"], stream=stream)
-        assert choices == [(word.text * LENGTH, ["length"])] * 3
+    @pytest.mark.parametrize("n", [1, 3])
+    @each_start
+    def test_no_part_of_a_stop_string_is_sent(self, parrot: Parrot, n: int, skip: int) -> None:
+        parrot.no_part_of_a_stop_string_is_sent(n, skip)
 
     @streamed_and_not
-    @pytest.mark.parametrize("start", [0, 1], ids=["whole-tokens", "inside-a-token"])
-    def test_choices_stop_independently(self, server, start, stream):
-        words = last, *others = find_words(server)
+    def test_text_held_for_a_stop_that_never_comes_is_sent(self, parrot: Parrot) -> None:
+        parrot.text_held_for_a_stop_that_never_comes_is_sent()
+
+    @streamed_and_not
+    @each_start
+    def test_choices_stop_independently(self, server: Server, skip: int, stream: bool) -> None:
+        words = find_words(server)
+        last, *others = words
         other = f"(?:{'|'.join(word.text for word in others)})"
-        patterns = {"stop": f"{other}*{last.text[:start]}", "length": f"{other}{{{LENGTH}}}"}
+        patterns = {"stop": f"{other}*{last.text[:skip]}", "length": f"{other}{{{LENGTH}}}"}
         for seed in range(16):
             # After a random mix of the words, a model gives each a fair chance.
             prompt = [word.token_id for word in random.Random(seed).choices(words, k=16)]
@@ -103,9 +82,9 @@ class TestChoices:
                 prompt,
                 n=4,
                 max_tokens=LENGTH,
-                stop=[last.text[start:]],
+                stop=[last.text[skip:]],
                 stream=stream,
-                **only(*words),
+                **only(*words) | {"temperature": 2},
             )
             assert [len(choice.finish_reasons) for choice in choices] == [1] * 4
             for choice in choices:

@@ -9,9 +9,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-import openai
 import psutil
 import pytest
+
+from streamfix.check.transport import ServerError
 
 from .client import Server, connect
 
@@ -43,7 +44,6 @@ def serve(
         # Children are noted as they appear, since nothing leads to them once their parent is dead.
         children: set[psutil.Process] = set()
         stack.callback(_stop, process, children)
-        direct = stack.enter_context(openai.DefaultHttpxClient(trust_env=False))
 
         deadline = time.monotonic() + start_seconds
         server = None
@@ -54,8 +54,8 @@ def serve(
                 _fail(f"did not answer within {start_seconds} s", log)
             time.sleep(0.5)
             children |= _children(process)
-            with suppress(openai.APIConnectionError, openai.InternalServerError):
-                server = connect(f"http://{HOST}:{port}", http_client=direct)
+            with suppress(ServerError):
+                server = connect(f"http://{HOST}:{port}")
         yield server
         if (status := process.poll()) is not None:
             _fail(f"exited with status {status} during the tests", log)

@@ -6,6 +6,7 @@ import pytest
 
 from tests.shared.client import streamed_and_not
 
+from ..server.test_check import test_the_server_is_not_affected  # noqa: F401
 from ..server.test_choices import *  # noqa: F403
 from ..server.test_concurrency import *  # noqa: F403
 from ..server.test_derender import *  # noqa: F403

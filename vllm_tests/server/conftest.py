@@ -3,6 +3,7 @@ import os
 import pytest
 
 from tests.shared.client import deployment
+from tests.shared.verdict import pytest_runtest_makereport  # noqa: F401
 
 
 @pytest.fixture(scope="session")
@@ -11,7 +12,7 @@ def server(tmp_path_factory):
         yield server
         return
 
-    # Imported here, so that testing a deployment needs only pytest and openai.
+    # Imported here, so that testing a deployment needs only pytest.
     from .cpu.launch import serve_on_cpu
 
     model = os.environ.get("STREAMFIX_MODEL") or "distilbert/distilgpt2"

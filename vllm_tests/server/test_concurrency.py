@@ -3,10 +3,13 @@
 import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
-from tests.shared.client import REQUEST_SECONDS, read_choices
+from streamfix.check.characters import squeeze
+from streamfix.check.client import read_choices
+from tests.shared.client import REQUEST_SECONDS
 
-from .tokens import output_text, split_cuts, squeeze
+from .tokens import output_text, split_cuts
 
 STREAMS = 64
 LENGTH = 8
@@ -21,15 +24,17 @@ def test_64_streams_of_which_a_quarter_disconnect(server):
 
     def run(index):
         start.wait()
-        with server.send(
-            prompts[index],
+        stream = server.send(
+            "/v1/completions",
+            prompt=prompts[index],
             max_tokens=256 if leaves[index] else LENGTH,
             allowed_token_ids=pieces,
             temperature=1,
             seed=index,
             return_token_ids=True,
             stream=True,
-        ) as stream:
+        )
+        with closing(stream):
             (choice,) = read_choices(
                 itertools.islice(stream, 2 if leaves[index] else None)
             )

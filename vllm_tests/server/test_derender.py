@@ -1,9 +1,11 @@
 """/v1/completions/derender turns tokens into the text that a completion would give."""
 
-import openai
 import pytest
 
-from .tokens import SAMPLES, cuts, output_text, squeeze, tokenize
+from streamfix.check.characters import squeeze
+from streamfix.check.transport import ServerError
+
+from .tokens import SAMPLES, cuts, output_text, tokenize
 
 
 def derender(server, prompts, outputs):
@@ -24,10 +26,10 @@ def derenderer(server):
     # A server that reads prompt_token_ids refuses a list of the wrong length.
     try:
         derender(server, [], [tokenize(server, "ok")])
-    except openai.APIStatusError as error:
-        if error.status_code in (403, 404, 501):
+    except ServerError as error:
+        if error.status in (403, 404, 501):
             pytest.skip("the server does not offer derender")
-        if "prompt_token_ids" not in error.message:
+        if "prompt_token_ids" not in str(error):
             raise
         return server
     pytest.skip("this release's derender takes no prompt")

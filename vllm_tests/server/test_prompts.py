@@ -2,18 +2,10 @@
 
 import pytest
 
+from streamfix.check.characters import BROKEN, say, squeeze, token_adds
 from tests.shared.client import streamed_and_not
 
-from .tokens import (
-    BROKEN,
-    SAMPLES,
-    cuts,
-    last_split,
-    output_text,
-    squeeze,
-    tokenize,
-    word_id,
-)
+from .tokens import SAMPLES, cuts, last_split, output_text, tokenize, word_id
 
 
 def assert_continues(server, prompt, stream):
@@ -50,13 +42,8 @@ def test_every_cut_and_its_next_token(server, sample, stream):
         pytest.skip(
             f"this model's tokenizer splits no character of the {sample} sample"
         )
-    texts = []
     for cut in every:
-        (choice,) = server.complete(
-            cut.prompt, max_tokens=1, allowed_token_ids=[cut.next_id], stream=stream
-        )
-        texts.append(squeeze(choice.text))
-    assert texts == [cut.next_text for cut in every]
+        token_adds(server, cut.prompt, cut.next_id, cut.next_text, stream)
 
 
 @streamed_and_not
@@ -101,13 +88,7 @@ def test_a_text_prompt_that_ends_in_a_replacement_character(server, stream):
 @streamed_and_not
 def test_echo_says_the_prompt_once(server, stream):
     cut = last_split(server)
-    (choice,) = server.complete(
-        cut.prompt,
-        max_tokens=1,
-        allowed_token_ids=[cut.next_id],
-        echo=True,
-        stream=stream,
-    )
+    choice = say(server, cut.prompt, cut.next_id, echo=True, stream=stream)
     assert choice.text == cut.complete + cut.next_text
 
 

@@ -2,15 +2,14 @@
 
 import pytest
 
+from streamfix.check.characters import BROKEN, say, squeeze, token_adds
 from tests.shared.client import streamed_and_not
 
-from .tokens import BROKEN, SAMPLES, cuts, last_split, squeeze, word_id
+from .tokens import SAMPLES, cuts, last_split, word_id
 
 
 def next_token(server, cut, **body):
-    (choice,) = server.complete(
-        cut.prompt, max_tokens=1, allowed_token_ids=[cut.next_id], **body
-    )
+    choice = say(server, cut.prompt, cut.next_id, **body)
     return squeeze(choice.text), choice.finish_reasons, choice.stop_reason
 
 
@@ -45,11 +44,7 @@ def test_a_stop_string_matches_the_character_that_the_output_completes(server, s
 
 @streamed_and_not
 def test_held_text_is_sent_at_the_length_limit(server, opening, stream):
-    assert next_token(server, opening, stream=stream) == (
-        opening.next_text,
-        ["length"],
-        None,
-    )
+    token_adds(server, opening.prompt, opening.next_id, opening.next_text, stream)
 
 
 @streamed_and_not

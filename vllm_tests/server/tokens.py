@@ -2,14 +2,12 @@
 
 import functools
 import itertools
-import re
 from dataclasses import dataclass
 
 import pytest
 
+from streamfix.check.characters import BROKEN, squeeze
 from tests.shared.client import Server
-
-BROKEN = "\N{REPLACEMENT CHARACTER}"
 
 # Each has characters rare enough that large vocabularies split them too.
 SAMPLES = {
@@ -31,11 +29,6 @@ class Cut:
     next_text: (
         str  # what the next token completes, and U+FFFD if it leaves a character open
     )
-
-
-def squeeze(text: str) -> str:
-    """Tokenizers differ in how many U+FFFD stand for a stretch of invalid bytes."""
-    return re.sub(f"{BROKEN}+", BROKEN, text)
 
 
 def tokenize(server: Server, text: str) -> list[int]:
