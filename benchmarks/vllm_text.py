@@ -1,150 +1,168 @@
-"""vLLM's detokenizer, from `from_new_request` through `update` and `get_next_output_text`."""
+"""A streamed vLLM completion, from adding the request to its last SSE string."""
 
+import asyncio
 import random
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from functools import partial
 from typing import Any
 
-from vllm_tests.support.detokenizing import make_request
-from vllm_tests.support.engine import make_processor
-from vllm_tests.support.vocabularies import CHILI, fallback, gpt2, spell, tekken
+from vllm_tests.support.detokenizer_test_utils import (
+    CHILI,
+    DASH_AND_A_PART,
+    fallback,
+    gpt2,
+    make_processor,
+    make_request,
+    spell,
+)
+from vllm_tests.support.mistral_tokenizers import tekken
 
 # isort: split
+from vllm.entrypoints.openai.completion import serving
+from vllm.entrypoints.openai.completion.protocol import CompletionRequest
 from vllm.sampling_params import RequestOutputKind
 from vllm.v1.engine import EngineCoreOutput, FinishReason
-from vllm.v1.engine.detokenizer import IncrementalDetokenizer
 
 from .case import Case
 
 ENGLISH = "The tide was out, so they walked along the sand and talked about the weather. "
-JAPANESE = "データベースのサーバーを再起動してから、ユーザーにメールで知らせてください。"
-LONG = 128 * 1024
-STOPS = ["Observation:", "\n\nUser:", "</answer>", "END"]
-Loader = Callable[[], Any]
+# A tokenizer, the prompt and the output.
+Script = tuple[Any, list[int], list[int]]
 
 
-def repeat(tokenizer: Any, text: str, count: int) -> list[int]:
-    """About `count` tokens of `text`, ending on a whole character."""
-    ids = spell(tokenizer, text)
-    times, rest = divmod(count, len(ids))
-    while tokenizer.decode(ids[:rest]).endswith("\ufffd"):
-        rest += 1
-    return ids * times + ids[:rest]
+async def complete(tokenizer: Any, prompt: list[int], output: list[int]) -> float:
+    """The CPU time of one request, whose engine gives a token a step."""
+    # Building a response needs these settings, and no engine.
+    server = object.__new__(serving.OpenAIServingCompletion)
+    server.enable_force_include_usage = server.enable_prompt_tokens_details = False
+    server.enable_per_request_metrics = server.enable_log_outputs = False
+    server.system_fingerprint = server.request_logger = None
+    processor = make_processor(tokenizer)
+    request = make_request(prompt, output_kind=RequestOutputKind.DELTA)
+    steps = [EngineCoreOutput(request.request_id, [token_id]) for token_id in output]
+    steps[-1].finish_reason = FinishReason.LENGTH
+
+    async def results() -> AsyncIterator[tuple[int, Any]]:
+        processor.add_request(request, None)
+        for step in steps:
+            yield 0, processor.process_outputs([step]).request_outputs[0]
+
+    events = server.completion_stream_generator(
+        request=CompletionRequest(prompt="unused", stream=True, max_tokens=len(output)),
+        engine_inputs=[],
+        result_generator=results(),
+        request_id="request",
+        created_time=0,
+        model_name="model",
+        num_prompts=1,
+        tokenizer=tokenizer,
+        request_metadata=serving.RequestResponseMetadata(request_id="request"),
+    )
+    start = time.process_time()
+    *_, last, _done = [event async for event in events]
+    elapsed = time.process_time() - start
+    assert '"finish_reason":"length"' in last, last
+    return elapsed
 
 
-def time_request(tokenizer: Any, prompt: list[int], output: list[int], **params: Any) -> float:
-    """The least time, in a fifth of a second of tries, for one whole streamed request."""
-    request, steps = make_request(prompt, **params), [[i] for i in output]
+def per_request(script: Callable[[], Script]) -> float:
+    """The least time in a fifth of a second of tries."""
+    arguments = script()
     times: list[float] = []
     while sum(times) < 0.2:
-        start = time.perf_counter()
-        detokenizer = IncrementalDetokenizer.from_new_request(tokenizer, request)
-        for step in steps:
-            detokenizer.update(step, False)
-            detokenizer.get_next_output_text(False, True)
-        detokenizer.get_next_output_text(True, True)
-        times.append(time.perf_counter() - start)
+        times.append(asyncio.run(complete(*arguments)))
     return min(times)
 
 
-def split_prompt(load: Loader, count: int) -> float:
-    tokenizer = load()
-    prompt = repeat(tokenizer, ENGLISH, count) + spell(tokenizer, CHILI[:3])
-    return time_request(tokenizer, prompt, spell(tokenizer, CHILI[3:], " ok"))
+def per_token(script: Callable[[], Script]) -> float:
+    return per_request(script) / len(script()[2])
 
 
-def clean(load: Loader, text: str, **params: Any) -> float:
-    ids = repeat(load(), text, 128)
-    return time_request(load(), ids, ids, **params) / len(ids)
+def english(tokenizer: Any, count: int) -> list[int]:
+    ids: list[int] = spell(tokenizer, ENGLISH)
+    return (ids * (count // len(ids) + 1))[:count]
 
 
-def random_tokens() -> float:
-    """What a model with dummy weights writes: about one token in 150 is not valid UTF-8."""
-    output = random.Random(0).choices(range(len(gpt2())), k=2048)
-    return time_request(gpt2(), repeat(gpt2(), ENGLISH, 128), output) / len(output)
+def plain() -> Script:
+    return gpt2(), english(gpt2(), 128), english(gpt2(), 128)
 
 
-def run_of(load: Loader, part: int | bytes, count: int) -> float:
-    output = spell(load(), part) * count + spell(load(), " ok")
-    return time_request(load(), spell(load(), "Hi"), output) / count
+def long_output() -> Script:
+    return gpt2(), english(gpt2(), 128), spell(gpt2(), "🌶") + english(gpt2(), 32768)
 
 
-def long_output(count: int) -> float:
-    """The mean cost of `count` tokens that follow an emoji."""
-    tokenizer = gpt2()
-    request = make_request(repeat(tokenizer, ENGLISH, 128))
-    detokenizer = IncrementalDetokenizer.from_new_request(tokenizer, request)
-    detokenizer.update(spell(tokenizer, "🌶"), False)
-    steps = [[i] for i in repeat(tokenizer, ENGLISH, count)]
-    start = time.perf_counter()
-    for step in steps:
-        detokenizer.update(step, False)
-        detokenizer.get_next_output_text(False, True)
-    return (time.perf_counter() - start) / len(steps)
+def split_prompt() -> Script:
+    prompt = english(gpt2(), 128) + spell(gpt2(), CHILI[:3])
+    return gpt2(), prompt, spell(gpt2(), CHILI[3:]) + english(gpt2(), 128)
 
 
-def output_processor(streams: int, count: int, first: str) -> float:
-    """`streams` requests in one batch, each `first` and then `count` tokens."""
-    tokenizer, names = gpt2(), [str(i) for i in range(streams)]
-    prompt = repeat(tokenizer, ENGLISH, 128)
-    ids = spell(tokenizer, first) + repeat(tokenizer, ENGLISH, count)
-    processor = make_processor(tokenizer)
-    start = time.perf_counter()
-    for name in names:
-        request = make_request(prompt, output_kind=RequestOutputKind.DELTA)
-        request.request_id = request.external_req_id = name
-        processor.add_request(request, None)
-    for position, token_id in enumerate(ids, 1):
-        reason = FinishReason.LENGTH if position == len(ids) else None
-        processor.process_outputs(
-            [EngineCoreOutput(name, [token_id], finish_reason=reason) for name in names]
-        )
-    return (time.perf_counter() - start) / (streams * len(ids))
+def replacement_characters() -> Script:
+    return gpt2(), english(gpt2(), 128), spell(gpt2(), "a \ufffd b ") * 2000
 
 
-SIZES = {"128": 128, "1k": 1024, "8k": 8192, "32k": 32768, "128k": LONG}
+def random_bytes() -> Script:
+    output = random.Random(0).choices(range(len(fallback())), k=2048)
+    return fallback(), english(fallback(), 128), output
+
+
+def held_run() -> Script:
+    output = [DASH_AND_A_PART] * 1024 + spell(gpt2(), " ok")
+    return gpt2(), english(gpt2(), 128), output
+
+
+def image_prompt() -> Script:
+    special = tekken().tokenizer.get_special_token
+    rows = ([special("[IMG]")] * 64 + [special("[IMG_BREAK]")]) * 64
+    return tekken(), english(tekken(), 128) + rows, english(tekken(), 16)
+
+
+def special_prompt() -> Script:
+    prompt = english(gpt2(), 128) + [gpt2().eos_token_id] * 1_000_000
+    return gpt2(), prompt, english(gpt2(), 16)
+
+
 CASES = [
-    *(
-        Case(
-            f"First two tokens after a split prompt of {label} tokens",
-            partial(split_prompt, gpt2, size),
-            unit="request",
-            at_least=100 if size == LONG else None,
-            curve="vLLM: first two tokens after a split prompt",
-            tokens=size,
-        )
-        for label, size in SIZES.items()
-    ),
-    *(
-        Case(
-            f"{label} output tokens with one emoji",
-            partial(long_output, size),
-            at_least=5 if size == LONG else None,
-            curve="vLLM: output with one emoji",
-            tokens=size,
-        )
-        for label, size in SIZES.items()
-    ),
-    Case("A run of 1,024 skipped tokens", partial(run_of, gpt2, 50256, 1024)),
-    Case("A run of 4,096 skipped tokens", partial(run_of, gpt2, 50256, 4096), at_least=10),
-    Case("A run of 1,024 held tokens", partial(run_of, gpt2, 12045, 1024)),
-    Case("A run of 4,096 held tokens", partial(run_of, gpt2, 12045, 4096), at_least=10),
     Case(
-        "A run of 4,096 invalid byte fallback tokens",
-        partial(run_of, fallback, b"\xe1", 4096),
-        at_least=10,
+        "Completion, 128 tokens",
+        partial(per_token, plain),
+        patches=("prompt-leak", "invalid-bytes", "flush-held-text", "detokenizer-speed"),
     ),
     Case(
-        "Clean prompt of 128 tokens, 128 output tokens", partial(clean, gpt2, ENGLISH), at_least=1
+        "Completion, 32k tokens with one emoji",
+        partial(per_token, long_output),
+        patches=("detokenizer-speed",),
     ),
-    Case("The same with four stop strings", partial(clean, gpt2, ENGLISH, stop=STOPS)),
-    Case("The same in Japanese", partial(clean, gpt2, JAPANESE)),
-    Case("The same in Japanese, byte fallback", partial(clean, fallback, JAPANESE)),
-    Case("The same on the slow path (Tekken)", partial(clean, tekken, ENGLISH)),
-    Case("2,048 random tokens", random_tokens),
-    Case("OutputProcessor: 64 streams of 128 tokens", partial(output_processor, 64, 128, "")),
     Case(
-        "OutputProcessor: 64k tokens with one emoji", partial(output_processor, 1, LONG // 2, "🌶")
+        "Completion, 128 tokens after a prompt that ends inside a character",
+        partial(per_token, split_prompt),
+        patches=("prompt-leak", "split-character"),
+    ),
+    Case(
+        "Completion with U+FFFD as every other word",
+        partial(per_token, replacement_characters),
+        patches=("invalid-bytes",),
+    ),
+    Case(
+        "Completion of random byte fallback tokens",
+        partial(per_token, random_bytes),
+        patches=("invalid-bytes",),
+    ),
+    Case(
+        "Completion of 1,024 tokens that each end inside a character",
+        partial(per_token, held_run),
+        patches=("invalid-bytes",),
+    ),
+    Case(
+        "Completion, 16 Tekken tokens after a 1024-pixel image",
+        partial(per_request, image_prompt),
+        unit="request",
+        patches=("decode-window",),
+    ),
+    Case(
+        "Completion, 16 tokens after a million special tokens",
+        partial(per_request, special_prompt),
+        unit="request",
+        patches=("prompt-leak",),
     ),
 ]

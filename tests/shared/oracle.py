@@ -54,11 +54,13 @@ class Oracle:
         decoder = codecs.getincrementaldecoder("utf-8")(errors)
         head = self.join(prompt, skip_special_tokens)
         tail = self.join(output, skip_special_tokens)
+        # With no output, the prompt's unfinished bytes are nobody's text.
+        final = bool(tail)
         if self.metaspace and head:
             head = head.removeprefix(b" ")
         elif self.metaspace:
             tail = tail.removeprefix(b" ")
-        texts = decoder.decode(head), decoder.decode(tail, final=True)
+        texts = decoder.decode(head), decoder.decode(tail, final)
         return [re.sub("[\udc80-\udcff]", "\ufffd", text) for text in texts]
 
 

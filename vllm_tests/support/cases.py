@@ -7,7 +7,7 @@ from functools import cache
 
 from tests.shared.oracle import Oracle, cut_at_stop, metaspace_bytes
 
-from . import vocabularies
+from .detokenizer_test_utils import spell
 
 NUM_CASES = int(os.environ.get("STREAMFIX_CASES", 1200))
 TEXTS = [
@@ -61,10 +61,10 @@ def make_pools(tokenizer):
 
 def draw_ids(rng, tokenizer):
     """Valid text, and in half of the draws other tokens put anywhere into it."""
-    ids = vocabularies.spell(tokenizer, *rng.choices(TEXTS, k=rng.randint(1, 5)))
+    ids = spell(tokenizer, *rng.choices(TEXTS, k=rng.randint(1, 5)))
     for _ in range(rng.choice([0, 0, 0, 1, 2, 5])):
         pool, at = rng.choice(make_pools(tokenizer)), rng.randint(0, len(ids))
-        count = rng.choice([1, 1, 1, 2, 3, 9, 20])
+        count = rng.choice([1, 1, 1, 2, 3, 9, 20, 40])
         ids[at:at] = (
             rng.choices(pool, k=count)
             if rng.random() < 0.7

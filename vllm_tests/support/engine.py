@@ -1,20 +1,14 @@
 """Plays scripted tokens through vLLM's `OutputProcessor`, as the engine core would."""
 
-import inspect
 from copy import copy
 
 import numpy as np
 
 from vllm.v1.engine import EngineCoreOutput, FinishReason
-from vllm.v1.engine.output_processor import OutputProcessor
 from vllm.v1.engine.parallel_sampling import ParentRequest
 from vllm.v1.outputs import LogprobsLists
 
-
-def make_processor(tokenizer, **options):
-    names = inspect.signature(OutputProcessor).parameters
-    stats = "log_stats" if "log_stats" in names else "collect_stats"
-    return OutputProcessor(tokenizer, **{stats: False}, **options)
+from .detokenizer_test_utils import make_processor
 
 
 def send(processor, request_id, ids, finish_reason=None, logprobs=False):
@@ -36,9 +30,18 @@ def send(processor, request_id, ids, finish_reason=None, logprobs=False):
 
 
 def generate(
-    tokenizer, request, outputs, finish_reason=FinishReason.LENGTH, step=1, **options
+    tokenizer,
+    request,
+    outputs,
+    finish_reason=FinishReason.LENGTH,
+    step=1,
+    cls=None,
+    **options,
 ):
-    """The `RequestOutput`s of a request whose choices generate `outputs`, in turns."""
+    """The `RequestOutput`s of a request whose choices generate `outputs`, in turns.
+
+    `cls` takes the place of the detokenizer that the processor would choose.
+    """
     processor = make_processor(tokenizer, **options)
     parent = ParentRequest(request) if len(outputs) > 1 else None
     children = []
@@ -47,6 +50,9 @@ def generate(
         if parent:
             child.request_id, child.sampling_params = parent.get_child_info(index)
         processor.add_request(child, None, parent, index)
+        if cls:
+            state = processor.request_states[child.request_id]
+            state.detokenizer = cls(tokenizer, child)
         children.append(child.request_id)
 
     results = []

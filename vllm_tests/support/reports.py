@@ -1,7 +1,6 @@
 """The cases of the bug report, on whichever vLLM is imported."""
 
-from .detokenizing import stream
-from .vocabularies import gpt2, spell
+from .detokenizer_test_utils import gpt2, spell, stream
 
 
 def rows() -> list[tuple[str, str, str, str]]:

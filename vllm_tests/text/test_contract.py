@@ -13,20 +13,24 @@ from vllm.v1.engine.detokenizer import (
 )
 
 from ..support.cases import NUM_CASES, draw_requests, make_oracle
-from ..support.derendering import derender, derender_stream, needs_derender_prompt
-from ..support.detokenizing import feed, make_request
-from ..support.echoing import echo
-from ..support.engine import generate
-from ..support.vocabularies import (
+from ..support.derender_test_utils import (
+    derender,
+    derender_stream,
+    needs_derender_prompt,
+)
+from ..support.detokenizer_test_utils import (
     CHILI,
     fallback,
     gpt2,
-    sentencepiece,
+    load,
+    make_request,
     smollm,
     spell,
     t5,
-    tekken,
 )
+from ..support.engine import generate
+from ..support.mistral_tokenizers import sentencepiece, tekken
+from .test_split_character import echo
 
 LOADERS = [gpt2, smollm, fallback, t5, tekken, sentencepiece]
 CASES_EACH = -(-NUM_CASES // len(LOADERS))
@@ -34,7 +38,7 @@ CASES_EACH = -(-NUM_CASES // len(LOADERS))
 
 @cache
 def smollm_on_fastokens():
-    return smollm.__wrapped__()
+    return load.__wrapped__(smollm().name_or_path)
 
 
 @pytest.fixture(params=[*LOADERS, smollm_on_fastokens])
@@ -53,19 +57,21 @@ def tokenizer(request):
         fastokens.unpatch_transformers()
 
 
-def test_fast_and_slow_detokenizers(tokenizer):
-    classes = [SlowIncrementalDetokenizer]
-    if hasattr(tokenizer, "backend_tokenizer"):
-        classes.append(FastIncrementalDetokenizer)
+def test_slow_detokenizer(tokenizer):
+    """The output processor chooses it for few of these requests."""
     for _, case in draw_requests(tokenizer, CASES_EACH):
         case.ends_on_stop_token = False
-        text, _ = case.expected(tokenizer, case.outputs[0])
-        for cls in classes:
-            detokenizer = cls(tokenizer, make_request(case.prompt, **case.params))
-            assert "".join(feed(detokenizer, case.outputs[0], case.step)) == text, (
-                cls,
-                case,
-            )
+        request = make_request(case.prompt, **case.params)
+        *_, last = generate(
+            tokenizer,
+            request,
+            case.outputs[:1],
+            step=case.step,
+            cls=SlowIncrementalDetokenizer,
+        )
+        assert last.outputs[0].text == case.expected(tokenizer, case.outputs[0])[0], (
+            case
+        )
 
 
 def test_output_processor(tokenizer):
@@ -139,6 +145,15 @@ def test_derender(tokenizer):
         ), case
 
 
+@needs_derender_prompt
+@pytest.mark.parametrize("count", [0, 7, 300])
+def test_derender_completes_a_character_behind_special_tokens(count):
+    prompt = spell(gpt2(), "Hi", CHILI[:3], *[gpt2().eos_token_id] * count)
+    output = spell(gpt2(), CHILI[3:], " ok")
+    assert derender(gpt2(), prompt, output) == "🌶 ok"
+    assert derender_stream(gpt2(), prompt, [[i] for i in output]) == "🌶 ok"
+
+
 @pytest.mark.parametrize("tokenizer", [gpt2, smollm, fallback], indirect=True)
 def test_echo(tokenizer):
     """Valid text comes back whole, wherever the prompt ends in it."""
@@ -147,8 +162,10 @@ def test_echo(tokenizer):
         ids = case.prompt + case.outputs[0]
         data = oracle.join(ids, skip_special_tokens=True)
         ordinary = all(i in oracle.table and i not in oracle.special_ids for i in ids)
-        if case.prompt and ordinary and data.decode(errors="ignore").encode() == data:
-            text = "".join(oracle.split(case.prompt, case.outputs[0]))
+        text = "".join(oracle.split(case.prompt, case.outputs[0]))
+        valid = data.decode(errors="ignore").encode() == data
+        # `echo` has no output processor to flush a last U+FFFD.
+        if case.prompt and ordinary and valid and not text.endswith("\ufffd"):
             assert (
                 echo(tokenizer, case.prompt, case.outputs[0], rng.random() < 0.5)
                 == text
@@ -163,9 +180,6 @@ def test_echo(tokenizer):
 def test_prompt_embeds(cls):
     request = make_request(None)
     request.prompt_embeds = torch.zeros(3, 4)
-    detokenizer, output = (
-        cls(gpt2(), request),
-        spell(gpt2(), CHILI[3:], " a", CHILI, CHILI[:2]),
-    )
-    assert "".join(feed(detokenizer, output)) == "\ufffd a🌶\ufffd"
-    assert detokenizer.output_token_ids == output
+    output = spell(gpt2(), CHILI[3:], " a", CHILI, CHILI[:2])
+    choice = generate(gpt2(), request, [output], cls=cls)[-1].outputs[0]
+    assert (choice.text, choice.token_ids) == ("\ufffd a🌶\ufffd", output)

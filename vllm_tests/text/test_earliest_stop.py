@@ -2,10 +2,7 @@
 
 import pytest
 
-from vllm.v1.engine.detokenizer import IncrementalDetokenizer
-
-from ..support.detokenizing import feed, make_request
-from ..support.vocabularies import gpt2, spell
+from ..support.detokenizer_test_utils import gpt2, spell, stream
 
 
 @pytest.mark.parametrize("step", [1, 4])
@@ -19,8 +16,6 @@ from ..support.vocabularies import gpt2, spell
     ],
 )
 def test_stop_string_that_completes_first_wins(step, stop, include, text):
-    request = make_request(
-        spell(gpt2(), "Hi"), stop=stop, include_stop_str_in_output=include
-    )
-    detokenizer = IncrementalDetokenizer.from_new_request(gpt2(), request)
-    assert "".join(feed(detokenizer, spell(gpt2(), " a b c d"), step)) == text
+    prompt, output = spell(gpt2(), "Hi"), spell(gpt2(), " a b c d")
+    params = {"stop": stop, "include_stop_str_in_output": include}
+    assert stream(gpt2(), prompt, output, step=step, **params) == text

@@ -1,80 +1,125 @@
-"""Text that is held back when a generation ends is released, through the stop check."""
+"""Text that is held back at the end of a generation goes through the stop check."""
+
+from copy import deepcopy
 
 import pytest
 
+from vllm.outputs import STREAM_FINISHED
 from vllm.sampling_params import RequestOutputKind
-from vllm.v1.engine import FinishReason
-from vllm.v1.engine.detokenizer import (
-    FastIncrementalDetokenizer,
-    SlowIncrementalDetokenizer,
-)
+from vllm.v1.engine import EngineCoreOutput, FinishReason
+from vllm.v1.engine.detokenizer import FastIncrementalDetokenizer as Fast
+from vllm.v1.engine.detokenizer import SlowIncrementalDetokenizer as Slow
 from vllm.v1.engine.output_processor import RequestOutputCollector
 
-from ..support.detokenizing import make_request, stream
-from ..support.engine import generate, make_processor, send
-from ..support.vocabularies import CHILI, gpt2, spell
-
-DASH_AND_A_PART = 12045  # gpt2: "ー" and the first two bytes of another character
-
-
-def finish(output, reason=FinishReason.LENGTH, step=1, **params):
-    request = make_request(spell(gpt2(), "Hi"), **params)
-    choice = generate(gpt2(), request, [spell(gpt2(), *output)], reason, step)[
-        -1
-    ].outputs[0]
-    return choice.text, choice.finish_reason, choice.stop_reason
-
-
-@pytest.mark.parametrize(
-    "cls", [FastIncrementalDetokenizer, SlowIncrementalDetokenizer]
+from ..support.detokenizer_test_utils import (
+    CHILI,
+    DASH_AND_A_PART,
+    gpt2,
+    make_processor,
+    make_request,
+    spell,
 )
+
+LENGTH, STOP, ABORT = FinishReason.LENGTH, FinishReason.STOP, FinishReason.ABORT
+EOS = "<|endoftext|>"
+
+
+class Session:
+    def __init__(self, cls, prompt="Hi", tokenizer=None, resumable=False, **params):
+        self.tokenizer, self.params = tokenizer or gpt2(), params
+        self.processor = make_processor(self.tokenizer)
+        self.queue = RequestOutputCollector(RequestOutputKind.DELTA, "request")
+        request = self.add_input(prompt, resumable)
+        state = self.processor.request_states["request"]
+        state.detokenizer = cls(self.tokenizer, request)
+
+    def add_input(self, prompt, resumable):
+        ids, kind = spell(self.tokenizer, prompt), RequestOutputKind.DELTA
+        request = make_request(ids, output_kind=kind, **self.params)
+        request.resumable = resumable
+        self.processor.add_request(request, None, queue=self.queue)
+        return request
+
+    def send(self, parts, reason=None):
+        ids = spell(self.tokenizer, *parts)
+        output = EngineCoreOutput("request", ids, finish_reason=reason)
+        self.processor.process_outputs([output])
+        return self.receive()
+
+    def receive(self):
+        return self.queue.get_nowait().outputs[0]
+
+
+@pytest.mark.parametrize("cls", [Fast, Slow])
 @pytest.mark.parametrize(
-    "part, text", [(" caf\ufffd", " caf\ufffd"), (DASH_AND_A_PART, "ー\ufffd")]
+    "output, reason, params, expected",
+    [
+        ([" caf\ufffd"], LENGTH, {}, (" caf\ufffd", "length", None)),
+        ([DASH_AND_A_PART], LENGTH, {}, ("ー\ufffd", "length", None)),
+        ([DASH_AND_A_PART, " a"], STOP, {}, ("ー\ufffd", "stop", None)),
+        ([" a", DASH_AND_A_PART], LENGTH, {"stop": ["aー"]}, (" ", "stop", "aー")),
+        ([" a b", DASH_AND_A_PART], LENGTH, {"stop": ["b"]}, (" a ", "stop", "b")),
+        (
+            [DASH_AND_A_PART],
+            LENGTH,
+            {"stop": ["ー"], "min_tokens": 1},
+            ("ー\ufffd", "length", None),
+        ),
+    ],
 )
-def test_last_delta_has_the_held_text(cls, part, text):
-    assert stream(gpt2(), spell(gpt2(), "Hi"), spell(gpt2(), part), cls) == text
+def test_last_output_has_the_held_text(cls, output, reason, params, expected):
+    choice = Session(cls, **params).send(output, reason)
+    assert (choice.text, choice.finish_reason, choice.stop_reason) == expected
 
 
-def test_stop_string_in_the_held_text():
-    assert finish([" a", DASH_AND_A_PART], stop=["aー"]) == (" ", "stop", "aー")
+def test_unfinished_prompt_alone_is_not_output():
+    assert Session(Slow, CHILI[:2]).send([EOS], STOP).text == ""
+    assert Session(Slow, CHILI[:2]).send([EOS], LENGTH).text == ""
+    assert Session(Slow, CHILI[:2]).send([], ABORT).text == ""
 
 
-def test_stop_string_within_min_tokens():
-    assert finish([DASH_AND_A_PART], stop=["ー"], min_tokens=1) == (
-        "ー\ufffd",
-        "length",
-        None,
-    )
+@pytest.mark.parametrize("reason", [STOP, ABORT])
+def test_finish_without_tokens(reason):
+    session = Session(Fast)
+    assert session.send([DASH_AND_A_PART]).text == ""
+    assert session.send([], reason).text == "ー\ufffd"
 
 
-def test_held_text_before_a_stop_token():
-    assert finish([DASH_AND_A_PART, " a"], FinishReason.STOP) == (
-        "ー\ufffd",
-        "stop",
-        None,
-    )
-
-
-def test_nothing_follows_a_stop_string():
-    assert finish([" a b", DASH_AND_A_PART], step=3, stop=["b"]) == (" a ", "stop", "b")
-
-
-@pytest.mark.parametrize("output, text", [([DASH_AND_A_PART], "ー\ufffd"), ([], "")])
-def test_abort(output, text):
-    processor = make_processor(gpt2())
-    queue = RequestOutputCollector(RequestOutputKind.CUMULATIVE, "request")
-    prompt = spell(gpt2(), "Hi") if output else spell(gpt2(), CHILI[:2])
-    processor.add_request(make_request(prompt), None, queue=queue)
-    send(processor, "request", output)
-    processor.abort_requests(["request"], internal=True)
-    assert queue.get_nowait().outputs[0].text == text
+@pytest.mark.parametrize("resumable", [False, True])
+def test_abort(resumable):
+    session = Session(Fast, resumable=resumable)
+    assert session.send([DASH_AND_A_PART]).text == ""
+    session.processor.abort_requests(["request"], internal=True)
+    assert session.receive().text == "ー\ufffd"
 
 
 def test_character_spans_the_chunks_of_a_streaming_input():
-    processor, deltas = make_processor(gpt2()), []
-    for token_id in spell(gpt2(), CHILI):
-        request = make_request(spell(gpt2(), "Hi"), output_kind=RequestOutputKind.DELTA)
-        request.resumable = True
-        processor.add_request(request, None)
-        deltas += send(processor, "request", [token_id], FinishReason.LENGTH)
-    assert [delta.outputs[0].text for delta in deltas] == ["", "", "", "🌶"]
+    session, deltas = Session(Fast, resumable=True), []
+    for byte in CHILI:
+        deltas.append(session.send([bytes([byte])], LENGTH).text)
+        session.add_input("Hi", resumable=True)
+    assert deltas == ["", "", "", "🌶"]
+
+
+@pytest.mark.parametrize("part, text", [(DASH_AND_A_PART, "ー\ufffd"), (" a", None)])
+def test_streaming_input_closed_after_its_last_output(part, text):
+    session = Session(Fast, resumable=True)
+    session.send([part], LENGTH)
+    session.add_input("Hi", resumable=False)
+    last = session.queue.get_nowait()
+    assert last.finished
+    assert (None if last is STREAM_FINISHED else last.outputs[0].text) == text
+
+
+def test_added_token_that_is_written_raw_appears_once():
+    tokenizer = deepcopy(gpt2())
+    tokenizer.add_tokens(["<think>", "café"])
+    params = {"skip_special_tokens": False, "spaces_between_special_tokens": False}
+    for output, text in [
+        ("<think>café", "<think>café"),
+        ("<think>café ok", "<think>café ok"),
+        # The decoder cannot spell this token, but what it gave is not lost.
+        ("café<think> ok", tokenizer.decode(spell(tokenizer, "café<think> ok"))),
+    ]:
+        session = Session(Fast, tokenizer=tokenizer, **params)
+        assert session.send([output], LENGTH).text == text

@@ -1,11 +1,19 @@
-"""The fast detokenizer keeps the text around bytes that are not valid UTF-8."""
+"""The fast detokenizer keeps the text around invalid bytes, with bounded work."""
 
 import pytest
+import tokenizers.decoders
 
-from vllm.v1.engine.detokenizer import FastIncrementalDetokenizer
+from vllm.v1.engine.detokenizer import FastIncrementalDetokenizer as Fast
+from vllm.v1.engine.detokenizer import SlowIncrementalDetokenizer as Slow
 
-from ..support.detokenizing import stream
-from ..support.vocabularies import CHILI, fallback, spell
+from ..support.detokenizer_test_utils import (
+    DASH_AND_A_PART,
+    count_decoded,
+    fallback,
+    gpt2,
+    spell,
+    stream,
+)
 
 
 @pytest.mark.parametrize(
@@ -15,9 +23,48 @@ from ..support.vocabularies import CHILI, fallback, spell
         (["Hi"], [b"\xe1\n", " ok"], "\ufffd\n ok"),
         (["Hi\n"], [b"\xe1", " ok"], "\ufffd ok"),
         (["Hi"], ["က", b"\x80", "ခ ok", b"\n\xff", " ok"], "က\ufffdခ ok\n\ufffd ok"),
-        (["Hi", CHILI[:3]], [CHILI[3:], " ok"], "🌶 ok"),
+        # An invalid id is passed over.
+        (["Hi"], [-1, b"\x80" * 9, -1, " ok"], "\ufffd" * 9 + " ok"),
     ],
 )
 def test_only_invalid_bytes_are_replaced(prompt, output, text):
     prompt, output = spell(fallback(), *prompt), spell(fallback(), *output)
-    assert stream(fallback(), prompt, output, FastIncrementalDetokenizer) == text
+    assert stream(fallback(), prompt, output, Fast) == text
+
+
+@pytest.mark.parametrize("cls", [Fast, Slow])
+@pytest.mark.parametrize(
+    "load, part, text",
+    [
+        (gpt2, DASH_AND_A_PART, "ー\ufffd"),
+        (gpt2, "\ufffd", "\ufffd"),
+        (fallback, b"\xe1", "\ufffd"),
+        (fallback, b"\x80", "\ufffd"),
+    ],
+)
+def test_work_per_held_token_is_bounded(cls, load, part, text):
+    tokenizer = load()
+    prompt = spell(tokenizer, "Hi")
+    output = spell(tokenizer, part) * 500 + spell(tokenizer, " ok")
+    with count_decoded(tokenizer) as counter:
+        assert stream(tokenizer, prompt, output, cls) == text * 500 + " ok"
+    assert counter.num_tokens < 50 * len(output)
+
+
+def test_stream_is_used_except_around_the_invalid_bytes(monkeypatch):
+    steps, decode_stream = [], tokenizers.decoders.DecodeStream
+
+    class RecordingStream:
+        def __init__(self, **options):
+            self.stream = decode_stream(**options)
+
+        def step(self, tokenizer, token_id):
+            steps.append(token_id)
+            return self.stream.step(tokenizer, token_id)
+
+    monkeypatch.setattr(tokenizers.decoders, "DecodeStream", RecordingStream)
+    skipped, rest = [fallback().eos_token_id] * 500, spell(fallback(), "abc")
+    output = spell(fallback(), b"\xe1\n", " ok", *skipped, " ok", *rest)
+    assert stream(fallback(), spell(fallback(), "Hi"), output) == "\ufffd\n ok okabc"
+    assert len(steps) < 100
+    assert steps[-3:] == rest

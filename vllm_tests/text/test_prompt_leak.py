@@ -7,9 +7,15 @@ from vllm.v1.engine.detokenizer import (
     IncrementalDetokenizer,
 )
 
-from ..support.detokenizing import make_request, stream
-from ..support.vocabularies import CHILI, fallback, gpt2, spell
-from ..support.work import count_decoded
+from ..support.detokenizer_test_utils import (
+    CHILI,
+    count_decoded,
+    fallback,
+    gpt2,
+    make_request,
+    spell,
+    stream,
+)
 
 
 @pytest.mark.parametrize("load", [gpt2, fallback])
@@ -39,6 +45,11 @@ def test_invalid_byte_early_in_the_last_run_of_byte_tokens():
     assert "Hello" not in stream(fallback(), prompt, spell(fallback(), " ok"))
 
 
+def test_prompt_of_nothing_but_an_unfinished_character():
+    prompt, output = spell(gpt2(), "\ufffd", CHILI[:1]), spell(gpt2(), CHILI[1:], " ok")
+    assert "\ufffd" not in stream(gpt2(), prompt, output)
+
+
 def test_stop_string_does_not_match_the_prompt():
     prompt, output = spell(gpt2(), "Hello ", CHILI[:3]), spell(gpt2(), CHILI[3:], " ok")
     assert stream(gpt2(), prompt, output, stop=["Hello"]).endswith(" ok")
@@ -46,7 +57,7 @@ def test_stop_string_does_not_match_the_prompt():
 
 @pytest.mark.parametrize("load", [gpt2, fallback])
 @pytest.mark.parametrize(
-    "text", ["Hi", "Hiကခဂ", "Hi🌶🌶🌶", "สวัสดี", "\ufffd ", "\ufffd\n"]
+    "text", ["Hi", "Hiကခဂ", "Hi🌶🌶🌶", "สวัสดี", "\ufffd ", "\ufffd\n", ""]
 )
 @pytest.mark.parametrize("num_special", [0, 8])
 def test_clean_prompt_stays_on_the_fast_path(load, text, num_special):

@@ -1,17 +1,22 @@
-"""A character that the prompt starts and the output completes belongs to the output."""
+"""A character that the prompt starts and the output completes is the output's."""
+
+import asyncio
+import json
 
 import pytest
 
-from vllm.v1.engine.detokenizer import SlowIncrementalDetokenizer
+from vllm.entrypoints.openai.completion import serving
+from vllm.entrypoints.openai.completion.protocol import CompletionRequest
+from vllm.outputs import CompletionOutput, RequestOutput
+from vllm.v1.engine.detokenizer import SlowIncrementalDetokenizer as Slow
 
-from ..support.detokenizing import stream
-from ..support.vocabularies import CHILI, fallback, gpt2, spell
+from ..support.detokenizer_test_utils import CHILI, fallback, gpt2, spell, stream
 
 
 def test_token_that_holds_a_space_and_the_start_of_a_character():
     ids = spell(gpt2(), "Hello world 🌶")
     for cut in (-2, -1):
-        assert stream(gpt2(), ids[:cut], ids[cut:], SlowIncrementalDetokenizer) == "🌶"
+        assert stream(gpt2(), ids[:cut], ids[cut:], Slow) == "🌶"
 
 
 @pytest.mark.parametrize("load", [gpt2, fallback])
@@ -22,12 +27,75 @@ def test_token_that_holds_a_space_and_the_start_of_a_character():
         (["Hiက", CHILI[:2]], [CHILI[2:], " ok"], "🌶 ok"),
         (["Hi\ufffd", CHILI[:2]], [CHILI[2:], " ok"], "🌶 ok"),
         (["Hi", CHILI[:1]], [" ok"], "\ufffd ok"),
-        # These prompts are finished: no later byte can change their last character.
+        # No later byte can change the last character of these prompts.
         (["Hi", "\ufffd".encode()], [" ok"], " ok"),
         (["Hi", b"\x80"], [" ok"], " ok"),
+        # The context starts inside a character.
+        (["Hiကခဂ"], ["ဃ ok"], "ဃ ok"),
+        (["Hi🌶🌶"], ["\n ok"], "\n ok"),
+        # Only the invalid bytes are replaced.
+        (["Hi"], [b"\n\xe1", " ok then"], "\n\ufffd ok then"),
+        (["Hi"], [b"\xe1\n", " ok"], "\ufffd\n ok"),
+        (["Hi", b"\xff"], ["က ok"], "က ok"),
     ],
 )
 def test_output_starts_at_the_unfinished_character(load, prompt, output, text):
     tokenizer = load()
     prompt, output = spell(tokenizer, *prompt), spell(tokenizer, *output)
-    assert stream(tokenizer, prompt, output, SlowIncrementalDetokenizer) == text
+    assert stream(tokenizer, prompt, output, Slow) == text
+
+
+def echo(tokenizer, prompt, output, streamed, max_tokens=16):
+    """The text of a completion with `echo`, whose prompt is decoded on its own."""
+    # Building a response needs these settings, and no engine.
+    server = object.__new__(serving.OpenAIServingCompletion)
+    server.enable_force_include_usage = server.enable_prompt_tokens_details = False
+    server.enable_per_request_metrics = server.enable_log_outputs = False
+    server.system_fingerprint = server.request_logger = None
+
+    def result(start, end):
+        before, text = (
+            stream(tokenizer, prompt, output[:n], Slow) for n in (start, end)
+        )
+        choice = CompletionOutput(0, text[len(before) :], output[start:end], None, None)
+        choice.finish_reason = "length" if end == len(output) else None
+        text = tokenizer.decode(prompt)
+        return RequestOutput("", text, prompt, None, [choice], choice.finished())
+
+    request = CompletionRequest(prompt=prompt, echo=True, max_tokens=max_tokens)
+    options = dict(request=request, request_id="", created_time=0, model_name="")
+    metadata = serving.RequestResponseMetadata(request_id="")
+    options.update(tokenizer=tokenizer, request_metadata=metadata)
+    if not streamed:
+        respond = server.request_output_to_completion_response
+        return respond([result(0, len(output))], **options).choices[0].text
+
+    async def results():
+        yield 0, result(0, 1)
+        if len(output) > 1:
+            yield 0, result(1, len(output))
+
+    async def collect():
+        events = server.completion_stream_generator(
+            engine_inputs=[], result_generator=results(), num_prompts=1, **options
+        )
+        return [event.removeprefix("data: ") async for event in events]
+
+    *chunks, _done = asyncio.run(collect())
+    return "".join(json.loads(chunk)["choices"][0]["text"] for chunk in chunks)
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize("load", [gpt2, fallback])
+def test_echo(load, streamed):
+    def run(prompt, output, **options):
+        prompt, output = spell(load(), *prompt), spell(load(), *output)
+        return echo(load(), prompt, output, streamed, **options)
+
+    for cut in (1, 2, 3):
+        assert run(["Hiက", CHILI[:cut]], [CHILI[cut:], " ok"]) == "Hiက🌶 ok"
+    assert run(["Hi", CHILI[:3]], [CHILI[3:]]) == "Hi🌶"
+    assert run(["caf\ufffd"], [" ok"]) == "caf\ufffd ok"
+    # With no output to complete it, the character stays in the prompt.
+    assert run(["Hi", CHILI[:1]], [load().eos_token_id]) == "Hi\ufffd"
+    assert run(["Hi", CHILI[:1]], [" ok"], max_tokens=0) == "Hi\ufffd"

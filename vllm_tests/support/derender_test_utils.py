@@ -1,4 +1,4 @@
-"""Drives vLLM's `OnlineDerenderer`, which turns the tokens of a generate call into text."""
+"""Drives vLLM's `OnlineDerenderer`, which turns generated tokens into text."""
 
 import asyncio
 import inspect
@@ -7,12 +7,14 @@ from functools import cache
 from unittest.mock import MagicMock
 
 import pytest
+from transformers import AutoTokenizer
 
 from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
 from vllm.entrypoints.openai.completion.protocol import CompletionRequest
 from vllm.entrypoints.scale_out.token_in_token_out import protocol
 from vllm.renderers.base import BaseRenderer
 from vllm.renderers.online_derenderer import OnlineDerenderer
+from vllm.tokenizers.hf import get_cached_tokenizer
 
 DERENDER_READS_PROMPT = (
     "prompt_token_ids" in protocol.DerenderCompletionRequest.model_fields
@@ -20,6 +22,11 @@ DERENDER_READS_PROMPT = (
 needs_derender_prompt = pytest.mark.skipif(
     not DERENDER_READS_PROMPT, reason="this release's derender is not given the prompt"
 )
+
+
+@cache
+def load(name):
+    return get_cached_tokenizer(AutoTokenizer.from_pretrained(name))
 
 
 @cache
@@ -58,7 +65,7 @@ def derender(
 
 
 def derender_chunks(method, prompt, chunks, finish_reason, **request):
-    """The choice that a streaming method gives for each chunk. The state travels as JSON."""
+    """What a streaming method gives for each chunk. The state travels as JSON."""
 
     async def run():
         choices, state = [], None
@@ -91,7 +98,7 @@ def derender_stream(tokenizer, prompt, chunks, finish_reason="length", **params)
 
 
 def derender_chat_stream(tokenizer, prompt, chunks, reasoning_parser=None):
-    """The joined reasoning and content of a streamed /v1/chat/completions/derender."""
+    """The reasoning and content of a streamed /v1/chat/completions/derender."""
     method = make_derenderer(tokenizer, reasoning_parser).derender_chat_stream
     request = ChatCompletionRequest(
         model="model", messages=[{"role": "user", "content": "Hi"}]
