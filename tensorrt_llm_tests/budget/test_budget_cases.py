@@ -161,6 +161,10 @@ def test_start_tag_that_shares_a_token(name):
     assert reply.lstrip().startswith(". <think> so so so</think> OK")
 
 
+def test_end_tag_is_continued_in_bytes_where_no_word_fits():
+    assert budgeted_reply(0, "<think></t", "", 3, name="byte-fallback") == "hink>"
+
+
 def test_added_tag_that_is_spelled_out():
     name, tokens = "byte-level+tags", ["<think>", "Ġso", "</", "th", "ink", ">"]
     script = budget_tokenizer(name).convert_tokens_to_ids(tokens)

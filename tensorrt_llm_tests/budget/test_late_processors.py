@@ -86,6 +86,26 @@ def test_beams_that_change_places():
     assert recorder.late == [([1], 0), ([2], 1), ([2, 3], 0), ([1, 4], 1)]
 
 
+def test_each_beam_search_has_its_own_rows():
+    recorder, executor, logits = Recorder(), Executor(), torch.zeros(4, 8)
+    batch = Batch([], executor.admit(Request([7], None, 2), Request([7], recorder, 2)))
+    executor.forward(batch, logits)
+    executor.sample(batch, logits)
+    assert recorder.late == [([], 2), ([], 3)]
+
+
+def test_context_step_starts_afresh_unless_the_request_is_over():
+    recorder, executor, logits = Recorder(), Executor(), torch.zeros(1, 8)
+    (request,) = executor.admit(Request([7], recorder))
+    request.slots[0].extend([1, 2])
+    executor.sample(Batch([], [request]), logits)
+    request.slots[0].pop()  # A pause may cut a request to the longest input.
+    executor.sample(Batch([request]), logits)
+    request.is_generation_complete_state = True
+    executor.sample(Batch([request]), logits)
+    assert recorder.late == [([1, 2], 0), ([1], 0)]
+
+
 def test_error_comes_from_the_next_forward_step():
     recorder, executor, logits = Recorder(), Executor(), torch.zeros(1, 8)
     recorder.late = Mock(**{"append.side_effect": ValueError("late")})
