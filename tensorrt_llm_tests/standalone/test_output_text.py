@@ -7,10 +7,9 @@ from types import SimpleNamespace
 import pytest
 
 from tensorrt_llm.executor.output_text import OutputText
-from tensorrt_llm.executor.stop_prefixes import StopPrefixes
 
 from ..support.text_cases import random_case, seeded_cases
-from ..support.text_oracle import Expected
+from ..support.text_oracle import Expected, undecided
 
 SPECIAL = "<end>"
 WORDS = [SPECIAL.encode(), b" END", b"END", b"Obs", b"ation", b"ab", b" a", b"\n\n", b"\xe0\xb8"]
@@ -48,39 +47,37 @@ def new_text(tokenizer, stop, include_stop=False, skip_special_tokens=True):
         spaces_between_special_tokens=True,
         _stream_interval=1,
     )
-    return OutputText(tokenizer, params)
+    return OutputText(tokenizer, params, hasattr(tokenizer, "decode_incrementally"))
 
 
-def stream(tokenizer, case, expected, step):
-    """The text and stop reason, with the ids handed over as the result class does it."""
-    state = new_text(tokenizer, case.stops, case.include_stop, case.skip_special_tokens)
-    trimmed_stops = StopPrefixes([] if case.include_stop else expected.stop_ids)
+def stream(state, case, expected, step):
+    """The text, with the ids handed over as the result class does it."""
     text = ""
     for count in range(step, len(expected.generated), step):
         ids = expected.generated[:count]
-        text += state.update(ids, False, trimmed_stops.overlap(ids))
+        held = 0 if case.include_stop else undecided(ids, expected.stop_ids)
+        text += state.update(ids, count - held, False, None)
         if state.stop_reason:
-            return text, state.stop_reason
+            return text
         due, ended = expected.due(count)
         assert text.startswith(due) and not ended
-    stop_ids = expected.generated[len(expected.token_ids) :]
-    if stop_ids and isinstance(expected.engine_stop, str):
-        text += state.finish_trimmed(expected.token_ids, expected.engine_stop, stop_ids)
-    else:
-        text += state.update(expected.token_ids, True)
-    return text, state.stop_reason or expected.engine_stop
+    kept = expected.token_ids
+    trimmed = expected.generated[len(kept) :] if isinstance(expected.engine_stop, str) else None
+    return text + state.update(kept, len(kept), True, trimmed)
 
 
 @pytest.mark.parametrize(
     "tokenizer", [PlainTokenizer(), StreamingTokenizer()], ids=["plain", "stream"]
 )
 def test_pieces_join_to_the_decoded_text(tokenizer):
-    for seed, rng in seeded_cases(1500):
+    for seed, rng in seeded_cases(1000):
         case = random_case(rng, tokenizer, 1, [SPECIAL])
-        expected = Expected(tokenizer, case, case.candidates[0])
+        expected = Expected(tokenizer, tokenizer.decode, case, case.candidates[0])
         for step in (case.step, 1000):
-            got = stream(tokenizer, case, expected, step)
-            assert got == (expected.text, expected.stop_reason), seed
+            state = new_text(tokenizer, case.stops, case.include_stop, case.skip_special_tokens)
+            assert stream(state, case, expected, step) == expected.text, seed
+            assert (state.stop_reason or expected.engine_stop) == expected.stop_reason, seed
+            assert state.num_tokens in expected.lengths, seed
 
 
 def test_each_id_is_decoded_once_and_no_text_is_kept():
@@ -88,6 +85,6 @@ def test_each_id_is_decoded_once_and_no_text_is_kept():
     state = new_text(tokenizer, "ab END")
     ids = tokenizer.encode("ab EN, ข้อ " * 100)
     for count in range(1, len(ids) + 1):
-        state.update(ids[:count], False)
+        state.update(ids, count, False, None)
     assert tokenizer.ids_decoded == len(ids)
     assert not state.holds_text

@@ -1,9 +1,10 @@
 """The bug reports' own cases, on whichever TensorRT-LLM is imported."""
 
+from result_test_utils import encode_each, run_request
+
+from ..text.test_stop_word_prefix import REPORTED
 from . import budget_report
-from .text_engine import run_request
-from .text_reported import REPORTED_STOP_WORDS
-from .text_tokenizers import byte_level, encode_each
+from .text_tokenizers import byte_level
 
 Row = tuple[str, str, str, str]
 
@@ -25,5 +26,5 @@ def stop_word_prefix(text: str, stop: str) -> Row:
 
 def rows() -> list[Row]:
     """(report, case, what the imported code gives, what is expected)"""
-    stop_words = [stop_word_prefix(text, stop) for text, stop in REPORTED_STOP_WORDS]
+    stop_words = [stop_word_prefix(text, stop) for text, stop in REPORTED]
     return [*repeated_text(), *stop_words, *budget_report.rows()]

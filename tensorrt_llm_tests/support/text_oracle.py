@@ -1,33 +1,17 @@
-"""What a candidate's text must be, worked out the slow way. Imports nothing from upstream."""
+"""What a candidate's text and ids must be, the slow way. Imports nothing from upstream."""
 
-import itertools
 import re
 
-from .text_sampler import sample_until_stop
+from tests.shared.oracle import cut_at_stop
 
 
-def fallback_text(pieces):
-    """Byte-fallback text in which the characters before an invalid byte survive it."""
-    text = ""
-    for is_bytes, run in itertools.groupby(pieces, lambda piece: piece.startswith("<0x")):
-        if not is_bytes:
-            text += "".join(run).replace("▁", " ")
-            continue
-        data = bytes(int(piece[3:5], 16) for piece in run)
-        try:
-            text += data.decode()
-        except UnicodeDecodeError as error:
-            text += data[: error.start].decode() + "�" * (len(data) - error.start)
-    return text.removeprefix(" ")
-
-
-def first_stop(text, stops):
-    """The stop string that completes first, and where it ends."""
-    for end in range(len(text) + 1):
-        for stop in stops:
-            if text.endswith(stop, 0, end):
-                return stop, end
-    return None, len(text)
+def sample_until_stop(ids, stop_words):
+    """The ids that are generated, and the index of the stop word that ended them, if one did."""
+    for end in range(1, len(ids) + 1):
+        for index, word in enumerate(stop_words):
+            if word and ids[max(end - len(word), 0) : end] == word:
+                return ids[:end], index
+    return ids, None
 
 
 def undecided(items, stops):
@@ -37,51 +21,61 @@ def undecided(items, stops):
 
 
 class Expected:
-    """`text`, `stop_reason` and `token_ids` of a candidate whose model would write `ids`."""
+    """The outcome for a candidate whose model would write `ids`.
 
-    def __init__(self, tokenizer, case, ids):
-        self.tokenizer, self.case = tokenizer, case
+    `text_of(ids, skip_special_tokens)` says what ids read as. The text is that of the generated
+    ids, cut at the first stop string to complete. A stop word that the engine trims adds no other
+    text, and changes none. The ids end with the one that completes the stop string: `lengths` has
+    more than one value only if later ids could still have changed that id's text.
+    """
+
+    def __init__(self, tokenizer, text_of, case, ids):
+        self.text_of, self.case = text_of, case
+        self.cleans_up = getattr(tokenizer, "clean_up_tokenization_spaces", False)
         self.stop_ids = [tokenizer.encode(stop, add_special_tokens=False) for stop in case.stops]
         words = [[i] for i in case.stop_token_ids] + self.stop_ids
         self.generated, index = sample_until_stop(ids, words)
         self.engine_stop = None if index is None else [*case.stop_token_ids, *case.stops][index]
-        trimmed = 0 if index is None or case.include_stop else len(words[index])
-        self.token_ids = self.generated[: len(self.generated) - trimmed]
+        kept = len(self.generated) - (
+            0 if index is None or case.include_stop else len(words[index])
+        )
+        self.token_ids = self.generated[:kept]
+        self.lengths = range(kept, kept + 1)
 
-        is_string = isinstance(self.engine_stop, str)
-        text = self.decode(self.generated if is_string else self.token_ids)
-        stop, end = first_stop(text, case.stops)
-        self.text = text[: end if stop is None or case.include_stop else end - len(stop)]
+        text = self.decode(kept)
+        self.text, stop = cut_at_stop(text, case.stops, case.include_stop)
+        if stop:
+            through = cut_at_stop(text, case.stops, True)[0]
+            counts = range(kept + 1)
+            first = next(n for n in counts if self.decode(n).startswith(through))
+            last = next((n for n in counts[first:] if self.settled(n).startswith(through)), kept)
+            self.lengths = range(first, last + 1)
+        elif isinstance(self.engine_stop, str):
+            whole = self.decode(len(self.generated))
+            if whole.startswith(text):
+                cut, stop = cut_at_stop(whole, case.stops, case.include_stop)
+                self.text = cut if stop else text
         self.stop_reason = stop or self.engine_stop
-        # The ids of a stop string can say more than it does, such as a space before it.
-        if trimmed and is_string and self.stop_reason == self.engine_stop:
-            kept = self.decode(self.token_ids)
-            self.text = kept if stop is None or len(kept) < len(self.text) else self.text
 
-    def decode(self, ids):
-        skip = self.case.skip_special_tokens
-        text = self.tokenizer.decode(ids, skip_special_tokens=skip)
-        if "��" in text and hasattr(self.tokenizer, "tokenizer"):
-            pieces = self.tokenizer.convert_ids_to_tokens(ids)
-            if any(piece.startswith("<0x") for piece in pieces):
-                return fallback_text(p for p in pieces if not skip or p not in ("</s>", "<turn>"))
-        return text
+    def decode(self, count):
+        return self.text_of(self.generated[:count], self.case.skip_special_tokens)
 
     def settled(self, count):
-        """The text of the first `count` ids that no later id can change."""
-        while (text := self.decode(self.generated[:count])).endswith("�"):
-            count -= 1
-        if getattr(self.tokenizer, "clean_up_tokenization_spaces", False):
-            return re.sub(r"[ 'nvr]*$", "", text)
-        return text
+        """The text of the first `count` ids that must not wait for later ids.
+
+        Up to three ids may be an unfinished character, and clean-up looks three characters ahead.
+        """
+        text = self.decode(count)
+        if "�" in text[-4:]:
+            text = self.decode(max(count - 3, 0)).rstrip("�")
+        return re.sub(r"[ ']*( *[^ ]){0,2} *$", "", text) if self.cleans_up else text
 
     def due(self, count):
         """The least text that must be out after `count` ids, and whether it has ended."""
+        if not self.case.include_stop:
+            count -= undecided(self.generated[:count], self.stop_ids)
         text = self.settled(count)
-        if first_stop(text, self.case.stops)[0]:
+        if cut_at_stop(text, self.case.stops, False)[1]:
             return self.text, True
-        if self.case.include_stop:
-            return text, False
-        before_stop_ids = self.settled(count - undecided(self.generated[:count], self.stop_ids))
-        text = text[: len(text) - undecided(text, self.case.stops)]
-        return min(text, before_stop_ids, key=len), False
+        held = 0 if self.case.include_stop else undecided(text, self.case.stops)
+        return text[: len(text) - held], False

@@ -5,9 +5,10 @@ import string
 from unittest import mock
 
 from tokenizers import AddedToken, Tokenizer, decoders, models, normalizers, pre_tokenizers
-from transformers import AutoTokenizer, ByT5Tokenizer, PreTrainedTokenizerFast
+from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from tensorrt_llm.tokenizer import tokenizer as tokenizer_module
+from tests.shared.oracle import Oracle
 
 BACKENDS = ["HF", "TRTLLM"]
 
@@ -17,15 +18,19 @@ def use_backend(backend):
     return mock.patch.object(tokenizer_module, "TLLM_INCREMENTAL_DETOKENIZATION_BACKEND", backend)
 
 
-def encode_each(tokenizer, *texts):
-    """The ids of `texts`, joined. No token spans two of them."""
-    return [i for text in texts for i in tokenizer.encode(text, add_special_tokens=False)]
+@functools.cache
+def text_of(tokenizer):
+    """What ids read as, given whether to skip special tokens: by their bytes, if it has bytes."""
+    inner = tokenizer.tokenizer
+    if inner is byte_level().tokenizer or inner is byte_fallback().tokenizer:
+        return Oracle.from_backend(inner.backend_tokenizer).text
+    return lambda ids, skip: inner.decode(ids, skip_special_tokens=skip)
 
 
 @functools.cache
-def byte_level(**options):
+def byte_level():
     """gpt2, which splits Thai, CJK and emoji characters over several tokens."""
-    inner = AutoTokenizer.from_pretrained("openai-community/gpt2", **options)
+    inner = AutoTokenizer.from_pretrained("openai-community/gpt2")
     return tokenizer_module.TransformersTokenizer(inner)
 
 
@@ -34,12 +39,6 @@ def t5():
     """Metaspace, with space clean-up."""
     inner = AutoTokenizer.from_pretrained("google-t5/t5-small", clean_up_tokenization_spaces=True)
     return tokenizer_module.TransformersTokenizer(inner)
-
-
-@functools.cache
-def python_bytes():
-    """ByT5, which is written in Python."""
-    return tokenizer_module.TransformersTokenizer(ByT5Tokenizer())
 
 
 def with_special_tokens(backend):

@@ -4,6 +4,8 @@ import pytest
 
 from tensorrt_llm.sampling_params import SamplingParams
 
+pytestmark = pytest.mark.cpu_only
+
 
 @pytest.mark.parametrize("stop", ["", [""], ["END", ""]])
 def test_empty_stop_string_is_an_error(stop):

@@ -1,46 +1,75 @@
-"""The deltas join to the text, which is cut at the stop string that completes first."""
+"""The diffs join to the final text and ids, which end at the stop that completes first."""
+
+import sys
+import tracemalloc
+from types import SimpleNamespace
 
 import pytest
+from result_test_utils import (
+    encode_each,
+    generate,
+    logprobs_of,
+    new_response,
+    new_result,
+    run_request,
+    steps_of,
+    streamed_choices,
+    word_tokenizer,
+)
 
 from tensorrt_llm.executor.postprocessor_hook import emit, suppress
 
-from ..support.text_engine import run_request
-from ..support.text_tokenizers import BACKENDS, byte_level, encode_each, t5, use_backend
+pytestmark = pytest.mark.cpu_only
+
+# With a space before it a word is another token, so the engine does not match it as a stop word.
+TOKENIZER = word_tokenizer("a b c x go to bed now Hi END Observation AAA BBB abcd the secret")
+each_mode = pytest.mark.parametrize("streaming, step", [(True, 1), (True, 3), (False, 1)])
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
-@pytest.mark.parametrize("pieces", [["go Observation: foo"], ["go ", "Observation:", " foo"]])
-def test_start_of_a_stop_string_is_not_sent(backend, pieces):
-    ids = encode_each(byte_level(), *pieces)
-    with use_backend(backend):
-        result, [client] = run_request(byte_level(), [ids], stop="Observation:")
-    assert client.text == result.outputs[0].text == "go "
+def request(*texts, step=1, **options):
+    result, [client] = run_request(TOKENIZER, [encode_each(TOKENIZER, *texts)], step, **options)
+    return result.outputs[0], client
 
 
-@pytest.mark.parametrize("streaming, step", [(True, 1), (True, 8), (False, 1)])
+@each_mode
+@pytest.mark.parametrize("include", [False, True])
 @pytest.mark.parametrize(
     "pieces, stops, text, stop",
     [
+        (["go Observation: x"], ["Observation:"], "go ", "Observation:"),
+        (["go ", "Observation: x"], ["Observation:"], "go ", "Observation:"),
         (["x AAA y BBB z"], ["BBB", "AAA"], "x ", "AAA"),
         (["x abcd z"], ["abcd", "bc"], "x a", "bc"),
         (["x abcd z"], ["cd", "bcd"], "x ab", "cd"),
         (["x abcd z"], ["bcd", "cd"], "x a", "bcd"),
         (["x ", "Observation:"], ["Observation:", "serv"], "x Ob", "serv"),
+        (["Hi END and"], ["END", " END now"], "Hi ", "END"),
     ],
 )
-@pytest.mark.parametrize("include", [False, True])
-def test_first_stop_string_to_complete_wins(streaming, step, pieces, stops, text, stop, include):
-    ids = encode_each(byte_level(), *pieces)
-    result, [client] = run_request(
-        byte_level(),
-        [ids],
-        step,
-        streaming=streaming,
-        stop=stops,
-        include_stop_str_in_output=include,
+def test_first_stop_string_to_complete_wins(streaming, step, include, pieces, stops, text, stop):
+    output, client = request(
+        *pieces, step=step, streaming=streaming, stop=stops, include_stop_str_in_output=include
     )
-    assert client.text == result.outputs[0].text == text + stop * include
-    assert result.outputs[0].stop_reason == stop
+    assert (client.text, output.stop_reason) == (text + stop * include, stop)
+    assert (client.text, client.token_ids) == (output.text, output.token_ids)
+
+
+@each_mode
+@pytest.mark.parametrize("start", ["The answer", "The answer, " * 40])
+def test_ids_and_logprobs_end_with_the_stop_string(streaming, step, start):
+    output, client = request(start, " a 42, I believe.", step=step, streaming=streaming, stop="a 4")
+    ids = encode_each(TOKENIZER, start, " a 4")
+    assert (client.token_ids, client.logprobs, output.length) == (ids, logprobs_of(ids), len(ids))
+
+
+@pytest.mark.parametrize("detokenize", [True, False])
+@pytest.mark.parametrize("step", [1, 2])
+@pytest.mark.parametrize("stop", ["Observation:", "</s>User:"])
+def test_trimmed_stop_word_is_never_reported(detokenize, step, stop):
+    _, client = request("go\n", stop, step=step, stop=stop, detokenize=detokenize)
+    kept = encode_each(TOKENIZER, "go\n")
+    assert (client.token_ids, client.logprobs) == (kept, logprobs_of(kept))
+    assert client.text == "go\n" * detokenize
 
 
 @pytest.mark.parametrize(
@@ -51,41 +80,64 @@ def test_first_stop_string_to_complete_wins(streaming, step, pieces, stops, text
     ],
 )
 def test_text_waits_only_while_it_could_become_a_stop_string(include, deltas):
-    ids = encode_each(byte_level(), "x a b a x a b")
-    _, [client] = run_request(byte_level(), [ids], stop="a b c", include_stop_str_in_output=include)
+    _, client = request("x a b a x a b", stop="a b c", include_stop_str_in_output=include)
     assert client.deltas == deltas
 
 
-@pytest.mark.parametrize("streaming", [True, False])
-def test_space_that_is_part_of_the_stop_word_ids_is_not_sent(streaming):
-    ids = encode_each(t5(), "go Observation: foo")
-    _, [client] = run_request(t5(), [ids], streaming=streaming, stop="Observation:")
-    assert client.text == "go"
+@pytest.mark.parametrize("include, counts", [(False, [1, 0, 0, 2, 2, 0, 2]), (True, [1] * 7)])
+def test_ids_wait_only_while_they_could_be_trimmed(include, counts):
+    result = new_result(TOKENIZER, stop=" a b c", include_stop_str_in_output=include)
+    responses = generate(result, [encode_each(TOKENIZER, " x a b a x a b")])
+    assert [len(result.outputs[0].token_ids_diff) for _ in steps_of(result, responses)] == counts
+
+
+@pytest.mark.parametrize(
+    "text, stop, offsets",
+    [("Hi\nUs", "\nUser:", [0, 2, 3, 4]), ("go to bed now", "ed!", [0, 2, 5, 9])],
+)
+def test_held_text_does_not_move_text_offset(text, stop, offsets):
+    result = new_result(TOKENIZER, stop=stop)
+    responses = generate(result, [encode_each(TOKENIZER, text)])
+    [chunks] = streamed_choices("completion", result, responses, return_logprobs=True)
+    assert [offset for chunk in chunks for offset in chunk["logprobs"]["text_offset"]] == offsets
 
 
 def test_hook_sees_held_text_before_its_ids_are_reported():
     def hook(chunk):
         return suppress() if "secret" in chunk.text_diff else emit(chunk.text_diff)
 
-    ids = encode_each(byte_level(), "the secret word")
-    _, [client] = run_request(byte_level(), [ids], hook=hook, stop="secret code")
-    assert "secret" not in client.text + byte_level().decode(client.token_ids)
+    _, client = request("the secret bed", hook=hook, stop="secret code")
+    assert "secret" not in client.text + TOKENIZER.decode(client.token_ids)
+
+    output, client = request("the bed", hook=hook, stop="bed now")
+    assert (client.text, client.token_ids) == ("the bed", output.token_ids)
 
 
-class WholeTextTokenizer:
-    """Has no incremental decoding, and its later ids rewrite the text of earlier ones."""
-
-    eos_token_id = pad_token_id = 50256
-
-    def encode(self, text, **options):
-        return byte_level().encode(text, **options)
-
-    def decode(self, ids, **options):
-        return byte_level().decode(ids, **options).replace("do not", "don't")
-
-
-@pytest.mark.parametrize("stop, text", [(None, "I don't know END"), ("END", "I don't know ")])
+@pytest.mark.parametrize("stop, text", [(None, "I don't go END"), ("END", "I don't go ")])
 def test_final_text_is_that_of_a_tokenizer_that_rewrites(stop, text):
-    ids = encode_each(byte_level(), "I do not know END")
-    result, _ = run_request(WholeTextTokenizer(), [ids], stop=stop)
+    def decode(ids, **options):
+        return TOKENIZER.decode(ids, **options).replace("do not", "don't")
+
+    plain = SimpleNamespace(encode=TOKENIZER.encode, decode=decode, eos_token_id=0, pad_token_id=0)
+    result, _ = run_request(plain, [encode_each(plain, "I do not go END")], stop=stop)
     assert result.outputs[0].text == text
+
+
+@pytest.mark.skipif(sys.gettrace() is not None, reason="traced code does not append in place")
+@pytest.mark.parametrize("start", ["plain", "🌶"])
+def test_token_does_not_copy_the_text(start):
+    def respond(ids):
+        result._handle_response(new_response([ids], [None], False, logprobs=False))
+
+    result, word = new_result(TOKENIZER), encode_each(TOKENIZER, " Observation")
+    tracemalloc.start()
+    try:
+        for ids in [encode_each(TOKENIZER, start) + word * 10000, *[word] * 100]:
+            respond(ids)
+        tracemalloc.reset_peak()
+        before, _ = tracemalloc.get_traced_memory()
+        respond(word)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak - before < len(result.outputs[0].text) / 10

@@ -1,30 +1,79 @@
-"""With byte fallback, an invalid byte does not damage the text around it in any mode."""
+"""An invalid byte costs one U+FFFD, and the text around it survives, in every mode."""
+
+from unittest import mock
 
 import pytest
+from result_test_utils import encode_each, run_request, word_tokenizer
+from tokenizers import Tokenizer, decoders, models
+from transformers import PreTrainedTokenizerFast
 
-from ..support.text_engine import run_request
-from ..support.text_tokenizers import BACKENDS, byte_fallback, use_backend
+from tensorrt_llm.tokenizer import tokenizer as tokenizer_module
+
+pytestmark = pytest.mark.cpu_only
 
 
-def byte_pieces(data):
+@pytest.fixture(autouse=True, params=["HF", "TRTLLM"])
+def backend(request, monkeypatch):
+    monkeypatch.setattr(tokenizer_module, "TLLM_INCREMENTAL_DETOKENIZATION_BACKEND", request.param)
+
+
+def spelled(data):
     return [f"<0x{byte:02X}>" for byte in data]
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
+def byte_fallback_tokenizer():
+    """Built like Llama 2's."""
+    pieces = [*spelled(range(256)), "a", "▁", "▁ok"]
+    backend = Tokenizer(models.BPE({piece: i for i, piece in enumerate(pieces)}, []))
+    steps = [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()]
+    backend.decoder = decoders.Sequence([*steps, decoders.Strip(" ", 1)])
+    inner = PreTrainedTokenizerFast(tokenizer_object=backend, eos_token="</s>")
+    return tokenizer_module.TransformersTokenizer(inner)
+
+
 @pytest.mark.parametrize("streaming, step", [(True, 1), (True, 4), (False, 1)])
 @pytest.mark.parametrize(
     "pieces, text",
     [
-        ([*byte_pieces(b"\n\xe1"), "▁ok"], "\n� ok"),
-        (byte_pieces("ข้อ".encode()[:-1]), "ข้��"),
-        (["a", *byte_pieces("ข".encode() + b"\xe1"), "▁", "▁ok"], "aข�  ok"),
-        (byte_pieces("ข�".encode()), "ข�"),
-        (byte_pieces("ข�".encode() + b"\xe1"), "ข����"),
-        (byte_pieces(("ข้อ" * 10).encode()[:-2]), "ข้อ" * 9 + "ข้�"),
+        ([*spelled(b"\n\xe1"), "▁ok"], "\n� ok"),
+        ([*spelled(b"\xe1\n"), "▁ok"], "�\n ok"),
+        ([*spelled(b"\xe1" + "\nข้อ".encode()), "▁ok"], "�\nข้อ ok"),
+        (spelled("ข้อ".encode()[:-1]), "ข้��"),
+        (["a", *spelled("ข".encode() + b"\xe1"), "▁", "▁ok"], "aข�  ok"),
+        (spelled("ข�".encode()), "ข�"),
+        (spelled("ข�".encode() + b"\xe1"), "ข��"),
+        ([*spelled(b"\xff" * 5 + b"\xe0\xb8"), "</s>", *spelled(b"\x82")], "�����ข"),
+        (spelled(("ข้อ🌶" * 10).encode()[:-1]), "ข้อ🌶" * 9 + "ข้อ���"),
     ],
 )
-def test_complete_characters_survive(backend, streaming, step, pieces, text):
-    ids = byte_fallback().convert_tokens_to_ids(pieces)
-    with use_backend(backend):
-        result, [client] = run_request(byte_fallback(), [ids], step, streaming=streaming)
+def test_valid_characters_survive(streaming, step, pieces, text):
+    tokenizer = byte_fallback_tokenizer()
+    ids = tokenizer.convert_tokens_to_ids(pieces)
+    result, [client] = run_request(tokenizer, [ids], step, streaming=streaming)
     assert client.text == result.outputs[0].text == text
+
+
+def test_late_special_token_and_unknown_id_give_no_text_after_invalid_bytes():
+    tokenizer = byte_fallback_tokenizer()
+    run_request(tokenizer, [tokenizer.convert_tokens_to_ids(["a"])])
+    tokenizer.tokenizer.add_special_tokens({"pad_token": "<late>"})
+    ids = tokenizer.convert_tokens_to_ids([*spelled(b"\xff" * 5), "<late>", "▁", "a"])
+    assert run_request(tokenizer, [[*ids, 9999]])[1][0].text == "����� a"
+
+
+@pytest.mark.parametrize("step", [1, 20])
+def test_run_of_invalid_bytes_is_streamed_at_a_flat_cost(step):
+    tokenizer = word_tokenizer()
+    ids = encode_each(tokenizer, "ข")[:1] * 200
+    join = mock.Mock(wraps=tokenizer.convert_tokens_to_string)
+    with mock.patch.object(tokenizer, "convert_tokens_to_string", join):
+        _, [client] = run_request(tokenizer, [ids], step)
+    assert client.text == "�" * 200
+    assert len(client.deltas[-1]) <= step + 3
+    assert max(len(call.args[0]) for call in join.call_args_list) <= step + 8
+
+
+def test_text_before_an_incomplete_character_is_sent():
+    tokenizer = word_tokenizer("one two three")
+    _, [client] = run_request(tokenizer, [encode_each(tokenizer, "one two🌶 three")], step=4)
+    assert client.deltas == ["one two", "🌶 three"]

@@ -1,59 +1,64 @@
 """A candidate that is not in a response has nothing new."""
 
+from types import SimpleNamespace
+
 import pytest
-
-from tensorrt_llm.executor.utils import ErrorResponse
-
-from ..support.text_engine import (
-    error_response,
+from result_test_utils import (
+    encode_each,
     generate,
     logprobs_of,
     new_response,
     new_result,
     run_request,
     steps_of,
+    word_tokenizer,
 )
-from ..support.text_tokenizers import BACKENDS, byte_level, encode_each, use_backend
 
-SEA_TEXTS = ["The sea sparkles with light.", "Waves roll in, one after another, all day."]
+from tensorrt_llm.executor.utils import ErrorResponse
 
+pytestmark = pytest.mark.cpu_only
 
-def sea_ids():
-    return [encode_each(byte_level(), text) for text in SEA_TEXTS]
+TOKENIZER = word_tokenizer("The sea sparkles with light Waves roll in")
+TEXTS = ["The sea sparkles with light.", "Waves roll in, one after another."]
+IDS = [encode_each(TOKENIZER, text) for text in TEXTS]
+# A large stream_interval selects the TRTLLM backend.
+both_backends = pytest.mark.parametrize("stream_interval", [1, 32])
 
 
 def diffs_of(output):
     return output.text_diff, output.token_ids_diff, output.logprobs_diff
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
+@both_backends
 @pytest.mark.parametrize("step", [1, 3])
-def test_text_is_not_repeated(backend, step):
-    with use_backend(backend):
-        result, received = run_request(byte_level(), sea_ids(), step)
-    assert [output.text for output in result.outputs] == SEA_TEXTS
-    assert [client.text for client in received] == SEA_TEXTS
+def test_text_is_not_repeated(stream_interval, step):
+    result, received = run_request(TOKENIZER, IDS, step, stream_interval=stream_interval)
+    assert [output.text for output in result.outputs] == TEXTS
+    assert [client.text for client in received] == TEXTS
 
 
 @pytest.mark.parametrize("detokenize", [True, False])
 def test_ids_and_logprobs_are_reported_once(detokenize):
-    _, received = run_request(byte_level(), sea_ids(), detokenize=detokenize)
-    assert [client.token_ids for client in received] == sea_ids()
-    assert [client.logprobs for client in received] == [logprobs_of(ids) for ids in sea_ids()]
+    _, received = run_request(TOKENIZER, IDS, detokenize=detokenize)
+    assert [client.token_ids for client in received] == IDS
+    assert [client.logprobs for client in received] == [logprobs_of(ids) for ids in IDS]
 
 
 @pytest.mark.parametrize("streaming", [True, False])
 def test_absent_candidate_has_empty_diffs(streaming):
-    result = new_result(byte_level(), streaming, n=2)
-    for response in steps_of(result, generate(result, sea_ids())):
+    result = new_result(TOKENIZER, streaming, n=2)
+    for response in steps_of(result, generate(result, IDS)):
         assert diffs_of(result.outputs[1 - response.result.sequence_index]) == ("", [], [])
 
 
-@pytest.mark.parametrize("error", [error_response(), ErrorResponse(0, "out of memory", 0)])
+@pytest.mark.parametrize(
+    "error",
+    [SimpleNamespace(has_error=lambda: True, error_msg="failed"), ErrorResponse(0, "failed", 0)],
+)
 @pytest.mark.parametrize("beams", [1, 2])
 def test_error_brings_nothing_new(error, beams):
-    ids = encode_each(byte_level(), "The sea 🌶")[:-1]
-    result = new_result(byte_level(), n=beams, use_beam_search=beams > 1)
+    ids = encode_each(TOKENIZER, "The sea 🌶")[:-1]
+    result = new_result(TOKENIZER, n=beams, use_beam_search=beams > 1)
     result._handle_response(new_response([ids] * beams, [None] * beams, False))
     texts = [output.text for output in result.outputs]
 
@@ -63,10 +68,9 @@ def test_error_brings_nothing_new(error, beams):
     assert [diffs_of(output) for output in result.outputs] == [("", [], [])] * beams
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
+@both_backends
 @pytest.mark.parametrize("text, cut", [("Hi\n", None), ("Hi 🌶", -1)])
-def test_candidate_is_flushed_with_its_own_finish(backend, text, cut):
-    ids = encode_each(byte_level(), text)[:cut]
-    with use_backend(backend):
-        _, received = run_request(byte_level(), [ids, sea_ids()[1]])
-    assert received[0].text_at_finish == received[0].text == byte_level().decode(ids)
+def test_candidate_is_flushed_with_its_own_finish(stream_interval, text, cut):
+    ids = encode_each(TOKENIZER, text)[:cut]
+    _, received = run_request(TOKENIZER, [ids, IDS[1]], stream_interval=stream_interval)
+    assert received[0].text_at_finish == received[0].text == TOKENIZER.decode(ids)

@@ -3,14 +3,8 @@
 import pickle
 
 import pytest
-
-from tensorrt_llm.disaggregated_params import DisaggregatedParams
-from tensorrt_llm.executor.postproc_worker import PostprocWorker
-from tensorrt_llm.executor.postprocessor_hook import emit, suppress, terminate
-
-from ..support.text_cases import random_case, seeded_cases
-from ..support.text_engine import (
-    error_response,
+from result_test_utils import (
+    encode_each,
     generate,
     logprobs_of,
     new_response,
@@ -18,10 +12,19 @@ from ..support.text_engine import (
     receive,
     run_request,
     steps_of,
+    streamed_choices,
 )
-from ..support.text_openai import ENDPOINTS, streamed_choices
+from transformers import AutoTokenizer
+
+from tensorrt_llm.disaggregated_params import DisaggregatedParams
+from tensorrt_llm.executor.postproc_worker import PostprocWorker
+from tensorrt_llm.executor.postprocessor_hook import emit, suppress, terminate
+from tensorrt_llm.executor.utils import ErrorResponse
+from tensorrt_llm.tokenizer.tokenizer import TransformersTokenizer
+
+from ..support.text_cases import random_case, seeded_cases
 from ..support.text_oracle import Expected
-from ..support.text_tokenizers import byte_level, encode_each
+from ..support.text_tokenizers import byte_level, t5, text_of
 
 
 def random_requests(**options):
@@ -38,11 +41,13 @@ def random_requests(**options):
             skip_special_tokens=case.skip_special_tokens,
             **options,
         )
-        expected = [Expected(byte_level(), case, ids) for ids in case.candidates]
+        expected = [
+            Expected(byte_level(), text_of(byte_level()), case, ids) for ids in case.candidates
+        ]
         yield result, generate(result, case.candidates, case.step), expected
 
 
-@pytest.mark.parametrize("endpoint", ENDPOINTS)
+@pytest.mark.parametrize("endpoint", ["chat", "completion"])
 def test_openai_stream(endpoint):
     for result, responses, expected in random_requests():
         choices = streamed_choices(endpoint, result, responses, return_logprobs=True)
@@ -171,5 +176,38 @@ def test_responses_after_an_abort_change_nothing():
 def test_error_does_not_release_held_text():
     result = new_result(byte_level(), stop="Observation:")
     responses = generate(result, [encode_each(byte_level(), "go Observation: foo")])
-    [client] = receive(result, [*responses[:2], error_response()])
+    [client] = receive(result, [*responses[:2], ErrorResponse(0, "out of memory", 0)])
     assert (client.text, result.error) == ("go ", "out of memory")
+
+
+@pytest.mark.parametrize("streaming", [True, False])
+@pytest.mark.parametrize(
+    "text, stop, kept", [("a b c", "b", "a "), ("go Observation: foo", "Observation:", "go ")]
+)
+def test_space_that_only_the_stop_words_ids_have_is_kept(streaming, text, stop, kept):
+    _, [client] = run_request(t5(), [encode_each(t5(), text)], streaming=streaming, stop=stop)
+    assert client.text == kept
+
+
+@pytest.mark.parametrize("streaming, step", [(True, 1), (True, 4), (False, 1)])
+def test_stop_with_a_tokenizer_whose_decode_drops_text(streaming, step):
+    whisper = TransformersTokenizer(AutoTokenizer.from_pretrained("openai/whisper-tiny"))
+    ids = encode_each(whisper, "<|0.00|> Hello there my friend. END")
+    _, [client] = run_request(whisper, [ids], step, streaming=streaming, stop=" END")
+    assert client.text.removeprefix("<|0.00|>") == " Hello there my friend."
+
+
+def test_hooks_rewrite_of_an_unstreamed_sibling_is_kept():
+    ids = [encode_each(byte_level(), text) for text in ("one", "two three")]
+    result, _ = run_request(
+        byte_level(), ids, streaming=False, hook=lambda chunk: emit(chunk.text_diff.upper())
+    )
+    assert [output.text for output in result.outputs] == ["ONE", "TWO THREE"]
+
+
+@pytest.mark.parametrize("streaming, step", [(True, 1), (True, 2), (True, 8), (False, 1)])
+def test_ids_end_alike_when_the_stops_last_token_starts_a_character(streaming, step):
+    ids = encode_each(byte_level(), "go ข้อ and on")
+    assert byte_level().decode(ids[:2]) == "go \ufffd"
+    _, [client] = run_request(byte_level(), [ids], step, streaming=streaming, stop="o ")
+    assert (client.text, byte_level().decode(client.token_ids)) == ("g", "go ข")

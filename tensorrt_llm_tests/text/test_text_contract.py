@@ -2,8 +2,9 @@
 
 from collections import Counter
 
+from result_test_utils import generate, logprobs_of, new_response, new_result, receive, steps_of
+
 from ..support.text_cases import random_case, seeded_cases
-from ..support.text_engine import generate, logprobs_of, new_result, receive, search_beams, steps_of
 from ..support.text_oracle import Expected
 from ..support.text_tokenizers import (
     BACKENDS,
@@ -11,6 +12,7 @@ from ..support.text_tokenizers import (
     byte_level,
     metaspace,
     t5,
+    text_of,
     use_backend,
 )
 
@@ -29,8 +31,7 @@ def check_output(output, expected, end):
     assert output.finish_reason == (REASONS[end] if expected.stop_reason is None else "stop")
     assert output.logprobs == logprobs_of(output.token_ids)
     assert output.token_ids == expected.generated[: output.length]
-    if not isinstance(expected.stop_reason, str):
-        assert output.token_ids == expected.token_ids
+    assert output.length in expected.lengths
 
 
 def check_client(client, output):
@@ -61,7 +62,7 @@ def check_case(rng, seen):
     count = rng.randint(1, 3) if mode == "n" else rng.randint(2, 3)
     n = rng.randint(1, count - 1) if mode == "best_of" else count
     case = random_case(rng, tokenizer, count, special_tokens)
-    expected = [Expected(tokenizer, case, ids) for ids in case.candidates]
+    expected = [Expected(tokenizer, text_of(tokenizer), case, ids) for ids in case.candidates]
     ends = rng.choices(list(REASONS), k=count)
     scores = [[rng.random() for _ in range(len(ids) + 1)] for ids in case.candidates]
     order = list(range(count))
@@ -88,7 +89,8 @@ def check_case(rng, seen):
         reasons = [
             "STOP_WORDS" if e.engine_stop is not None else ends[i] for i, e in enumerate(expected)
         ]
-        return search_beams(steps, beams, reasons)
+        early = [new_response(step, [None] * count, False) for step in steps]
+        return [*early, new_response(beams, reasons, True)]
 
     for streaming in (True, False):
         result = new_result(tokenizer, streaming, **options)

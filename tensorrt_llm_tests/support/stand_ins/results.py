@@ -1,9 +1,11 @@
 """What the result classes, the tokenizer and the gRPC formatter import."""
 
+import asyncio
 import contextlib
 import enum
 import json
 import logging
+import queue
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import NamedTuple
@@ -98,17 +100,18 @@ STAND_INS = {
     "executor.utils": {
         "ErrorResponse": ErrorResponse,
         "EngineDeadError": type("EngineDeadError", (RuntimeError,), {}),
-        "has_event_loop": lambda: False,
+        "has_event_loop": lambda: asyncio._get_running_loop() is not None,
         "is_llm_response": lambda response: hasattr(response, "has_error"),
     },
     "grpc.openengine.bindings": protocols,
     "grpc.openengine.disagg": {},
-    "llmapi.disagg_utils": {"rewrite_usage_info_from_ctx": lambda usage, ctx_usage: usage},
-    "llmapi.reasoning": {},
     "llmapi.tokenizer": {},
     "llmapi.tracer": {},
     "llmapi.tracing": {"global_otlp_tracer": lambda: None},
-    "llmapi.utils": {"print_traceback_on_error": lambda function: function},
+    "llmapi.utils": {
+        "AsyncQueue": lambda: SimpleNamespace(sync_q=queue.Queue()),
+        "print_traceback_on_error": lambda function: function,
+    },
     "logger": {"logger": logger, "info": logger.info, "warning": logger.warning},
     "metrics": {},
 }
