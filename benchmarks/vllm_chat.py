@@ -1,0 +1,65 @@
+"""vLLM's chat as a client gets it: CPU time from the engine's output to the SSE string."""
+
+import gc
+import subprocess
+import sys
+from functools import partial
+
+from vllm_tests.support.chat_setups import SETUPS, Setup
+
+from .case import Case
+from .chat_streams import CONTINUOUS_USAGE, reply, time_reply, time_steps, time_window
+
+PLAIN = Setup(None)
+LENGTHS = {"128": 128, "1k": 1024, "4k": 4096, "32k": 32_768}
+CHUNKS = ("chat-chunks",)
+
+
+def curve(title: str, setup: Setup, part: str, patches: dict[int, str]) -> list[Case]:
+    return [
+        Case(
+            f"{title}, at {label} tokens",
+            partial(time_window, setup, part, tokens),
+            patches=(patches[tokens],) if tokens in patches else (),
+            curve=f"vLLM: {title[0].lower()}{title[1:]}",
+            tokens=tokens,
+        )
+        for label, tokens in LENGTHS.items()
+    ]
+
+
+def first_request() -> float:
+    """Only a new process has cold caches."""
+    done = subprocess.run(
+        [sys.executable, "-m", __spec__.name], capture_output=True, check=True, text=True
+    )
+    return float(done.stdout.splitlines()[-1])
+
+
+CASES = [
+    *curve("Chat", PLAIN, "content", {128: "chat-chunks"}),
+    Case(
+        "Chat with qwen3, a whole reply of 128 tokens",
+        partial(time_reply, SETUPS["qwen3"], "reasoning", 128),
+        patches=CHUNKS,
+    ),
+    *curve(
+        "Chat with deepseek_r1", SETUPS["deepseek_r1"], "reasoning", {32_768: "reasoning-scans"}
+    ),
+    Case(
+        "Chat with deepseek_r1 and continuous usage, at 32k tokens",
+        partial(time_window, SETUPS["deepseek_r1"], "reasoning", 32_768, **CONTINUOUS_USAGE),
+        patches=("reasoning-scans",),
+    ),
+    *curve("A pythonic argument", SETUPS["pythonic"], "argument", {4096: "argument-scans"}),
+    Case(
+        "A hermes argument of 1k tokens, stream interval 100",
+        partial(time_reply, SETUPS["qwen3+hermes"], "argument", 1024, interval=100),
+    ),
+    Case("A server's first request: qwen3, 128 tokens", first_request, "request"),
+]
+
+if __name__ == "__main__":
+    steps = [[i] for i in reply(SETUPS["qwen3"], "reasoning", 128)]
+    gc.freeze()
+    print(time_steps(SETUPS["qwen3"], steps))

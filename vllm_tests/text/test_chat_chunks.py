@@ -1,0 +1,54 @@
+"""Plain chat chunks come from a template, with the bytes that their models give."""
+
+import re
+
+import pytest
+
+from vllm.entrypoints.openai.chat_completion.protocol import (
+    ChatCompletionStreamResponse,
+)
+
+from ..support.chat_test_utils import Chat, make_tokenizer
+
+TAGS = "<think>", "</think>", "<tool_call>", "</tool_call>"
+TEXT = 'a "b" \\ /\n\t\x00\x1f\x7f\u2028 é 🌶 100%d {} "delta":{} "total_tokens":1'
+CALL = '<tool_call>{"name": "now", "arguments": {"a": "b\\n é"}}</tool_call>'
+USAGE = {"stream_options": {"include_usage": True, "continuous_usage_stats": True}}
+
+
+def stable(frames):
+    return [re.sub(r'"created":\d+|chatcmpl-tool-\w+', "", frame) for frame in frames]
+
+
+@pytest.mark.parametrize("fields", [{}, USAGE, {"return_token_ids": True}, {"step": 3}])
+@pytest.mark.parametrize("parsers", [(), ("deepseek_r1",), ("qwen3", "hermes")])
+def test_frames_are_the_serialized_chunks(parsers, fields):
+    chat = Chat(make_tokenizer(TAGS), *parsers)
+    outputs = chat.encode(f"<think>{TEXT}</think>{TEXT}{CALL}"), chat.encode(TEXT)
+    frames = chat.events(*outputs, **fields)
+
+    async def serialize(*args):
+        async for chunk in chat.server.chat_completion_stream_generator_raw(*args):
+            options = {"exclude_unset": True, "exclude_none": not chunk.choices}
+            yield f"data: {chunk.model_dump_json(**options)}\n\n"
+        yield "data: [DONE]\n\n"
+
+    chat.server.chat_completion_stream_generator = serialize
+    assert stable(frames) == stable(chat.events(*outputs, **fields))
+
+
+@pytest.mark.parametrize("fields", [{}, USAGE])
+def test_a_longer_stream_builds_no_more_chunks(fields, monkeypatch):
+    built = []
+    build = ChatCompletionStreamResponse.__init__
+
+    def spy(self, **data):
+        built[-1] += 1
+        build(self, **data)
+
+    monkeypatch.setattr(ChatCompletionStreamResponse, "__init__", spy)
+    chat = Chat(make_tokenizer(TAGS))
+    for length in 10, 100:
+        built.append(0)
+        assert len(chat.events(chat.encode(" so" * length), **fields)) > length
+    assert built[0] == built[1]

@@ -1,0 +1,143 @@
+"""A parsed chat stream neither copies nor searches its earlier output."""
+
+import json
+import tracemalloc
+
+import pytest
+
+from vllm.entrypoints.generate.base.protocol import RequestResponseMetadata
+from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
+from vllm.outputs import CompletionOutput, RequestOutput
+from vllm.parser import ParserManager
+
+from ..support.chat_test_utils import Chat, make_tokenizer, run
+
+TAGS = "<think>", "</think>", "<tool_call>", "</tool_call>", "<|im_start|>"
+TAGS += "<|channel>", "<channel|>"
+USAGE = {"stream_options": {"include_usage": True, "continuous_usage_stats": True}}
+THINKING_OFF = "<think></think>"
+
+
+class Id(int):
+    comparisons = 0
+    __hash__ = int.__hash__
+
+    def __eq__(self, other):
+        Id.comparisons += 1
+        return int(self) == other
+
+
+@pytest.mark.parametrize(
+    ("parsers", "prompt", "start"),
+    [
+        (["deepseek_r1"], "<think>", "Hm"),
+        (["deepseek_r1"], "Hi", "<think>Hm"),
+        (["deepseek_r1"], "Hi", "<think>Hm</think>Yes"),
+        (["qwen3", "hermes"], "Hi", "<think>Hm"),
+        (["qwen3", "qwen3_coder"], THINKING_OFF, "Yes"),
+        (["gemma4", "gemma4"], "Hi", "Yes"),
+    ],
+)
+def test_a_step_does_not_touch_earlier_output(parsers, prompt, start):
+    chat = Chat(make_tokenizer(TAGS), *parsers, prompt=prompt)
+    request = ChatCompletionRequest(messages=[], stream=True, **USAGE)
+    [word] = map(Id, chat.tokenizer.encode(" something"))
+    steps = [[i] for i in chat.tokenizer.encode(start)]
+    steps += [[word]] * 20 + [[word] * 5000] + [[word]] * 5
+    work = []
+
+    async def results():
+        for ids in steps:
+            output = CompletionOutput(0, chat.tokenizer.decode(ids), ids, None, None)
+            Id.comparisons = 0
+            tracemalloc.reset_peak()
+            before, _ = tracemalloc.get_traced_memory()
+            yield RequestOutput("id", None, chat.prompt, None, [output], False)
+            work.append((Id.comparisons, tracemalloc.get_traced_memory()[1] - before))
+
+    async def read():
+        metadata = RequestResponseMetadata(request_id="id")
+        async for frame in chat.server.chat_completion_stream_generator(
+            request, results(), "id", "model", [], chat.tokenizer, metadata
+        ):
+            assert "error" not in frame
+
+    tracemalloc.start()
+    try:
+        run(read())
+    finally:
+        tracemalloc.stop()
+    comparisons, allocated = work[-1]
+    assert comparisons < 50
+    assert allocated < 20_000
+
+
+@pytest.mark.parametrize("step", [1, 4])
+def test_parsers_get_the_history_of_their_own_phase(step, monkeypatch):
+    tokenizer = make_tokenizer(TAGS)
+    parser = ParserManager.get_parser("hermes", "deepseek_r1", True)(tokenizer)
+    request = ChatCompletionRequest(
+        messages=[], **Chat(tokenizer, None, "hermes").fields
+    )
+
+    def spy(owner, name):
+        extract, seen = getattr(owner, name), ["", []]
+
+        def check(before, after, text, ids_before, ids_after, ids, *args):
+            assert [before, ids_before] == seen
+            seen[:] = before + text, [*ids_before, *ids]
+            assert [after, ids_after] == seen
+            for i in seen[1] + [0]:
+                assert (i in ids_after) == (i in seen[1])
+                assert ids_after.count(i) == seen[1].count(i)
+            return extract(before, after, text, ids_before, ids_after, ids, *args)
+
+        monkeypatch.setattr(owner, name, check)
+        return seen
+
+    spy(parser.reasoning_parser, "extract_reasoning_streaming")
+    content = spy(parser.tool_parser, "extract_tool_calls_streaming")
+    ids = tokenizer.encode('<think>so so "é"\n</think>Yes, yes, yes é\\ and so on')
+    for start in range(0, len(ids), step):
+        delta = ids[start : start + step]
+        parser.parse_delta(tokenizer.decode(delta), delta, request, [], finished=False)
+    assert content[0] == "Yes, yes, yes é\\ and so on"
+
+
+def running_counts(chat, text):
+    frames = chat.events(chat.tokenizer.encode(text), return_token_ids=True, **USAGE)
+    usages = [
+        json.loads(frame.removeprefix("data: "))["usage"] for frame in frames[1:-2]
+    ]
+    return [usage["completion_tokens_details"]["reasoning_tokens"] for usage in usages]
+
+
+def test_running_count_resumes():
+    chat = Chat(make_tokenizer(TAGS), "deepseek_r1")
+    counts = running_counts(chat, "a<think>b<think>c</think>d</think>e")
+    assert counts == [0, 0, 1, 1, 2, 2, 3, 3, 3]
+
+
+def test_a_list_that_was_changed_is_counted_afresh():
+    tokenizer = make_tokenizer(TAGS)
+    parser = ParserManager.get_parser(reasoning_parser_name="deepseek_r1")(tokenizer)
+    ids = tokenizer.encode("<think>a b")
+    assert parser.count_reasoning_tokens(ids) == 2
+    ids.reverse()
+    assert parser.count_reasoning_tokens(ids) == 0
+
+
+@pytest.mark.parametrize(
+    ("parsers", "thinking", "text"),
+    [
+        (["deepseek_v4", "deepseek_v4"], False, "a<think>b c</think>d"),
+        (["deepseek_v4", "deepseek_v4"], True, "a b</think>c"),
+        (["gemma4", "gemma4"], False, "a b<channel|>c"),
+        (["gemma4", "gemma4"], False, "a<|channel>b c"),
+        (["gemma4", "gemma4"], False, "thought\n"),
+    ],
+)
+def test_reasoning_after_a_closed_prompt_counts(parsers, thinking, text):
+    template = {"thinking": thinking, "enable_thinking": thinking}
+    chat = Chat(make_tokenizer(TAGS), *parsers, prompt=THINKING_OFF, **template)
+    assert running_counts(chat, text)[-1] == 2
