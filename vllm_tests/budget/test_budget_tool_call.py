@@ -1,0 +1,37 @@
+"""A token that ends reasoning for the parser ends it for the budget too."""
+
+import pytest
+
+from ..support.thinking_budget_test_utils import RUNNERS, generate, gpt2, make_config
+
+pytestmark = pytest.mark.parametrize("runner", RUNNERS)
+
+CALL = "<tool_call>find red door now</tool_call>"
+
+
+def reply(runner, prompt, text, budget, parser="qwen3", num_drafts=0):
+    config = make_config(gpt2(), reasoning_parser=parser)
+    ids = gpt2().encode(prompt), gpt2().encode(text)
+    return gpt2().decode(generate(runner, config, *ids, budget, num_drafts))
+
+
+@pytest.mark.parametrize("num_drafts", [0, 4])
+@pytest.mark.parametrize("budget", [4, 6])
+def test_tool_call_is_untouched(runner, budget, num_drafts):
+    text = f"Look it up{CALL}"
+    assert reply(runner, "<think>", text, budget, num_drafts=num_drafts) == text
+
+
+def test_tool_call_of_a_resumed_request_is_untouched(runner):
+    assert reply(runner, "<think>Look<tool_call>find", " red door", 2) == " red door"
+
+
+@pytest.mark.parametrize("num_drafts", [0, 4])
+def test_budget_holds_until_the_call(runner, num_drafts):
+    text = reply(runner, f"{CALL}<think>", f"Look it up{CALL}", 3, "qwen3", num_drafts)
+    assert text == f"Look it up</think>{CALL}"
+
+
+def test_tag_is_reasoning_if_the_parser_says_so(runner):
+    text = reply(runner, "<think>", "Use<tool_call> here", 2, "deepseek_r1")
+    assert text == "Use<tool_call></think> here"

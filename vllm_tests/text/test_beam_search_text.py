@@ -1,0 +1,68 @@
+"""Beam search obeys stop strings, and decodes its text as other requests do."""
+
+from functools import cache
+
+import pytest
+from transformers import AutoTokenizer
+
+from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
+from vllm.entrypoints.openai.completion.protocol import CompletionRequest
+
+from ..support.beam_search_test_utils import Offline, Online, following
+
+load = cache(AutoTokenizer.from_pretrained)
+GPT2, T5 = "openai-community/gpt2", "google-t5/t5-small"
+
+pytestmark = pytest.mark.parametrize("engine", [Online, Offline])
+
+
+def search(engine, name, text, num_prompt=1, request=None, **fields):
+    """The beams of a model that wants `text`, whose first tokens are the prompt."""
+    tokenizer = load(name)
+    ids = tokenizer.encode(text, add_special_tokens=False)
+    prompt, script = ids[:num_prompt], ids[num_prompt:]
+    model = following(script, tokenizer.encode(" so", add_special_tokens=False)[0])
+    request = request or CompletionRequest(prompt=prompt, **fields)
+    params = request.to_beam_search_params(len(script), {})
+    return engine(tokenizer, prompt, model).search(params)
+
+
+def echoed(engine, prompt):
+    return prompt if engine is Offline else ""
+
+
+@pytest.mark.parametrize(
+    "stop, include, expected",
+    [
+        (" END", False, " one two"),
+        ("o EN", False, " one tw"),
+        ("EN", True, " one two EN"),
+    ],
+)
+def test_beam_ends_at_a_stop_string(engine, stop, include, expected):
+    fields = {"stop": stop, "include_stop_str_in_output": include}
+    [beam] = search(engine, GPT2, "Say one two END three", **fields)
+    assert beam.text == echoed(engine, "Say") + expected
+    assert (beam.finish_reason, beam.stop_reason) == ("stop", stop)
+    assert len(beam.logprobs) == 3
+
+
+def test_search_goes_on_without_the_stopped_beam(engine):
+    request = ChatCompletionRequest(messages=[], n=2, stop=[" two"])
+    beams = search(engine, GPT2, "Say one two three", request=request)
+    texts = [beam.text.removeprefix("Say") for beam in beams]
+    assert texts == [" one", " one so so"]
+
+
+def test_stop_string_is_not_matched_in_the_prompt(engine):
+    [beam] = search(engine, GPT2, "Say one two", stop=["Say", "y o"])
+    assert beam.text == echoed(engine, "Say") + " one two"
+
+
+@pytest.mark.parametrize(
+    "name, prompt, num_prompt, output",
+    [(T5, "Say", 1, " one two"), (GPT2, "Say ", 2, "🌶 now")],
+)
+def test_text_continues_the_prompt(engine, name, prompt, num_prompt, output):
+    [beam] = search(engine, name, prompt + output, num_prompt)
+    assert beam.text == echoed(engine, prompt) + output

@@ -1,0 +1,61 @@
+"""Logprobs follow the text of a completion or a chat, streamed or not."""
+
+import pytest
+from transformers import AutoTokenizer
+
+from ..support.logprobs_test_utils import receive
+
+EOS = "<|endoftext|>"
+DASH_AND_A_PART = 12045  # "ー" and the first two bytes of another character
+
+pytestmark = pytest.mark.parametrize(
+    "delivery",
+    [{}, {"stream": True}, {"stream": True, "pace": [3], "stop": ["never met"]}],
+    ids=["unstreamed", "streamed", "held-back"],
+)
+
+
+@pytest.fixture(scope="module")
+def gpt2():
+    return AutoTokenizer.from_pretrained("openai-community/gpt2")
+
+
+@pytest.mark.parametrize(
+    "text, offsets",
+    [
+        ("A wonderful day", [0, 1, 11]),
+        (f"A{EOS} day{EOS}", [0, 1, 1, 5]),
+        ("A 🌶 day", [0, 1, 2, 2, 3]),
+        ("A\ufffd day", [0, 1, 2]),
+    ],
+)
+@pytest.mark.parametrize("as_ids", [False, True])
+def test_text_offset_is_where_the_token_starts(gpt2, delivery, text, offsets, as_ids):
+    options = {"logprobs": 1, "return_tokens_as_token_ids": as_ids, **delivery}
+    [choice] = receive(gpt2, "Hi", gpt2.encode(text), **options)
+    assert choice["text_offset"] == offsets
+
+
+def test_echo_leaves_no_room_for_an_added_token(delivery):
+    name = "openai-community/gpt2"
+    tokenizer = AutoTokenizer.from_pretrained(name, add_bos_token=True)
+    output = tokenizer.encode(" you all", add_special_tokens=False)
+    [choice] = receive(tokenizer, "Hi to", output, logprobs=0, echo=True, **delivery)
+    assert choice["tokens"] == [EOS, "Hi", " to", " you", " all"]
+    assert choice["text_offset"] == [0, 0, 2, 5, 9]
+
+
+def test_each_choice_echoes_the_logprobs_of_the_prompt(gpt2, delivery):
+    options = {**delivery, "logprobs": 0, "echo": True, "pace": [1, 2]}
+    for choice in receive(gpt2, "Hi to", *[gpt2.encode(" you all")] * 3, **options):
+        assert choice["token_logprobs"] == [None, -0.5, -0.5, -0.5]
+
+
+@pytest.mark.parametrize("skip", [False, True])
+def test_bytes_join_to_the_text(gpt2, delivery, skip):
+    output = [*gpt2.encode(f"A{EOS} 🌶"), DASH_AND_A_PART, *gpt2.encode(f" ok{EOS}")]
+    options = {"logprobs": True, "skip_special_tokens": skip, **delivery}
+    [choice] = receive(gpt2, "Hi", output, chat=True, **options)
+    joined = bytes(byte for entry in choice["content"] for byte in entry["bytes"])
+    assert joined.decode() == choice["text"]
+    assert choice["content"][-1]["token"] == EOS
