@@ -9,6 +9,15 @@ COPY . /streamfix/
 RUN ["python3", "/streamfix/stage.py"]
 
 # Only a copy happens here, so the entry point, user and environment stay the base's.
-FROM ${BASE}
+FROM ${BASE} AS patched
 ARG SITE
 COPY --from=stage ["/streamfix/files/", "${SITE}/"]
+
+# For a base that holds files of other patches, which a copy cannot take away.
+FROM patched AS pruned
+ARG SITE
+ARG REMOVED
+ARG BASE_USER
+USER 0
+RUN ["sh", "-c", "cd \"$SITE\" && for f in $REMOVED; do rm -f $f ${f%/*}/__pycache__/$(basename $f .py).*.pyc; done"]
+USER ${BASE_USER}

@@ -16,7 +16,7 @@ for path, expected in json.loads(files.with_name("expected.json").read_text()).i
     old = site / path
     if expected != (hashlib.sha256(old.read_bytes()).hexdigest() if old.exists() else None):
         sys.exit(f"{old} is not the file that was patched; did the base image change?")
-    for level in (0, 1, 2):
+    for level in (0, 1, 2) if old.suffix == ".py" and (files / path).exists() else ():
         if level == 0 or os.path.exists(cache_from_source(str(old), optimization=level)):
             py_compile.compile(
                 str(files / path),

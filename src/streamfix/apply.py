@@ -1,124 +1,92 @@
-"""Puts the series into a tree, and takes it out again."""
+"""Brings a tree to a selection of the series, or back to none of it."""
 
 import shlex
-from collections.abc import Collection
+import sys
 
 from . import Error, sources
 from .checkout import Checkout
+from .files import UNTOUCHED, Files, read_files
 from .git import GitError
-from .patch import Conflict, Files, Message, Patch, Step, net, paths_of, peel, plan, read_files
-from .series import Series, nearest
-from .tree import Tree, uninterrupted
+from .patch import Conflict, Patch, paths_of, plan, present
+from .tree import Tree
 
-_UNTOUCHED = "Nothing was changed."
-
-
-def apply(
-    series: Series,
-    tree: Tree,
-    release: str,
-    only: Collection[str] = (),
-    skip: Collection[str] = (),
-    resolve: bool = False,
-) -> list[Patch]:
-    """Apply what is missing of the chosen patches, and return all of those."""
-    patches, left_out = series.select(release, only, skip)
-    files, undo = _survey(series, tree, release)
-    missing = [patch for patch in patches if patch not in undo]
-    if isinstance(tree, Checkout):
-        missing = _without_reworked(tree, files, missing)
-    _check_writable(tree, missing)
-    try:
-        tree.write(plan(files, missing))
-    except Conflict as conflict:
-        if not (tree.root / series.project).is_dir():
-            hint = f"{tree.root} has no {series.project}/ package. Is this the right project?"
-            raise Error(f"{conflict}\n{_UNTOUCHED} {hint}") from None
-        if not (resolve and isinstance(tree, Checkout)):
-            hint = "`streamfix status` tells which patches fit. On a git checkout, try --resolve."
-            raise Error(f"{conflict}\n{_UNTOUCHED} {hint}") from None
-        _cherry_pick(series, tree, release, missing)
-    for patch in patches:
-        print(f"{'applied' if patch in missing else 'already applied':16}{patch.name}")
-    for name, why in left_out.items():
-        print(f"{'left out':16}{name}: {why}")
-    return patches
+# The names given with --patch, --skip and --fixed.
+Choice = tuple[list[str], list[str], list[str]]
 
 
-def revert(series: Series, tree: Tree, release: str, skip: Collection[str] = ()) -> None:
-    patches, _ = series.select(release, skip=skip)
-    if isinstance(tree, Checkout) and (base := tree.base_of(patches)):
-        commits = tree.commits_since(base)
-        ours = [p for commit in commits for p in patches if commit.is_same_as(p)]
-        if len(ours) == len(commits):
-            _check_writable(tree, ours)
-            tree.move_to(base)
-            return _report_reverted(ours[::-1])
-    files = tree.read(paths_of(patches))
-    undo = peel(files, patches)
-    try:
-        plan(files | net(undo.values()), patches)
-    except Conflict as conflict:
+def apply(tree: Tree, release: str, choice: Choice, resolve: bool = False) -> None:
+    series, supported, (only, skip, fixed) = tree.series, ", ".join(tree.series.supported), choice
+    if release not in series.supported:
+        print(f"{series.project} {release} is untested. Supported: {supported}", file=sys.stderr)
+    with tree.locked():
+        whole, before = series.select(release)[0], tree.record()
+        files = unpatched(tree, paths_of(whole))
+        fixed = [*fixed, *present(files, whole)]
+        patches, left_out = series.select(release, only, skip, fixed)
+        try:
+            tree.change_to(patches)
+        except Conflict as conflict:
+            if not (resolve and isinstance(tree, Checkout)):
+                for patch in patches:
+                    if patch in series.select(release, only, skip, fixed)[0]:
+                        files |= (patched := patch.fits(files))
+                        skip = skip if patched else [*skip, patch.name]
+                raise Error(
+                    f"{conflict}\n{UNTOUCHED} The supported releases are {supported}.\n"
+                    f"To go on without what conflicts: --skip {' --skip '.join(skip)}\n"
+                    "On a git checkout, --resolve lets you merge it instead."
+                ) from None
+            _cherry_pick(tree, release, patches)
+        after = tree.record().patches
+    rows = [("removed", name) for name in before.patches if name not in after]
+    for name, digest in after.items():
+        stayed = before.complete and before.patches.get(name) == digest
+        rows.append(("already applied" if stayed else "applied", name))
+    rows += [("left out", f"{name}: {why}") for name, why in left_out.items()]
+    print("\n".join(f"{verb:16}{what}" for verb, what in rows), flush=True)
+
+
+def revert(tree: Tree) -> None:
+    with tree.locked():
+        unpatched(tree, [])
+        names = reversed(tree.record().patches)
+        tree.change_to([])
+    print("\n".join(f"reverted  {name}" for name in names) or "No patch is applied.")
+
+
+def unpatched(tree: Tree, paths: list[str]) -> Files:
+    """The files under what is recorded, unless they hold patches that no record tells of."""
+    project, signs = tree.series.project, tree.series.unrecorded
+    files = tree.unpatched([*paths, *signs], strict=False)
+    found = [p for p in signs if any(sign.encode() in (files[p] or b"") for sign in signs[p])]
+    if found and tree.release() in tree.series.supported:
         raise Error(
-            f"{conflict}\nThat file is neither patched nor unpatched there, so reverting could "
-            f"lose someone's edits. {_UNTOUCHED} If the patch was never applied, --skip it."
-        ) from None
-    _check_writable(tree, list(undo))
-    tree.write(list(undo.values()))
-    _report_reverted(list(undo))
+            f"{found[0]} was patched by streamfix 0.1.0, which kept no record. {UNTOUCHED}\n"
+            "Let that release take its patches out. In your clone of streamfix:\n"
+            "  git worktree add ../0.1.0 f28a7cf\n"
+            f"  pipx run --spec ../0.1.0 streamfix revert {project} {shlex.quote(str(tree.root))}\n"
+            f"Or, for an installed package: pip uninstall {project}, delete what is left of "
+            f"{tree.root / project}, and install it again. For an image, build from upstream's."
+        )
+    return files
 
 
-def _report_reverted(patches: list[Patch]) -> None:
-    print("\n".join(f"reverted  {patch.name}" for patch in patches) or "No patch is applied.")
-
-
-def _survey(series: Series, tree: Tree, release: str) -> tuple[Files, dict[Patch, Step]]:
-    """Peel the whole series: a patch that was not asked for may lie over one that was."""
-    patches, _ = series.select(release)
-    files = tree.read(paths_of(patches))
-    return files, peel(files, patches)
-
-
-def _without_reworked(tree: Checkout, files: Files, missing: list[Patch]) -> list[Patch]:
-    """A patch that has its commit and no longer fits is applied, in the user's own version."""
-    subjects = tree.subjects_since(base) if (base := tree.base_of(missing)) else []
-    return [p for p in missing if p.message.subject not in subjects or p.fits(files)]
-
-
-def _check_writable(tree: Tree, patches: list[Patch]) -> None:
-    first_to_change = {path: patch for patch in reversed(patches) for path in patch.paths}
-    for path, patch in reversed(first_to_change.items()):
-        if obstacle := tree.obstacle(path):
-            raise Error(f"patch {patch.name} must change {path}, which {obstacle}. {_UNTOUCHED}")
-
-
-def _cherry_pick(series: Series, tree: Checkout, release: str, missing: list[Patch]) -> None:
+def _cherry_pick(tree: Checkout, release: str, patches: list[Patch]) -> None:
     """Merge the patches in. Git needs the text that they were made on, so replay them on a pin."""
-    if not tree.identity():
-        raise Error(f"--resolve needs your git user.name and user.email. {_UNTOUCHED}")
-    pin = nearest(release, series.pins)
-    patches, _ = series.select(pin)
-    files = read_files(sources.fetch(series, pin), paths_of(patches))
-    commit = tree.commit([Step(Message("streamfix", "", "", f"{series.project} {pin}"), files)])
-    picks = {}
-    for patch, step in zip(patches, plan(files, patches), strict=True):
-        picks[patch.name] = commit = tree.commit([step], commit)
+    tip, missing = tree.without(patches)
+    pinned, _ = tree.series.select(pin := tree.series.nearest(release, tree.series.pins))
+    files = read_files(sources.fetch(tree.series, pin), paths_of(pinned))
+    top = tree.commit([(pinned[0].message, files), *plan(files, pinned)])
+    picks = {patch.name: f"{top}~{depth}" for depth, patch in enumerate(reversed(pinned))}
     if absent := [patch.name for patch in missing if patch.name not in picks]:
-        raise Error(f"patch {absent[0]} is not used on {pin}, so --skip it. {_UNTOUCHED}")
+        raise Error(f"patch {absent[0]} is not used on {pin}, so --skip it. {UNTOUCHED}")
+    if not tree.identity():
+        raise Error(f"--resolve needs your git user.name and user.email. {UNTOUCHED}")
+    tree.check_writable(paths_of(missing))
+    tree.move_to(tip)
     try:
-        with uninterrupted():
-            tree.git("cherry-pick", *(picks[patch.name] for patch in missing))
+        tree.git("cherry-pick", *(picks[patch.name] for patch in missing))
     except GitError as error:
-        if not (subject := tree.git.ask("log", "-1", "--format=%s", "CHERRY_PICK_HEAD", "--")):
+        if not tree.git.ask("rev-parse", "--verify", "CHERRY_PICK_HEAD"):
             tree.git.ask("cherry-pick", "--quit")
-            raise error from None
-        name = next(patch.name for patch in missing if patch.message.subject in subject)
-        unmerged = tree.git.records("diff", "-z", "--name-only", "--diff-filter=U")
-        raise Error(
-            f"patch {name} "
-            + (f"conflicts in {', '.join(unmerged)}" if unmerged else "changes nothing here")
-            + f". In {shlex.quote(str(tree.root))}, do one of these:\n"
-            "  edit and `git add` the files, then: git cherry-pick --continue\n"
-            "  leave this patch out:               git cherry-pick --skip\n"
-            "  go back to where you were:          git cherry-pick --abort"
-        ) from None
+        raise Error(f"in {tree.root}, git says:\n{error}") from None

@@ -1,6 +1,7 @@
 """Runs git, in a user's repository or in a scratch one that no configuration reaches."""
 
 import os
+import shutil
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,13 +11,8 @@ from tempfile import TemporaryDirectory
 from . import Error
 
 _REDIRECTS = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"}
-_NO_CONFIG = {
-    "GIT_CONFIG_GLOBAL": os.devnull,
-    "GIT_CONFIG_NOSYSTEM": "1",
-    "GIT_ATTR_NOSYSTEM": "1",
-    "XDG_CONFIG_HOME": os.devnull,
-    "LC_ALL": "C",
-}
+_NO_CONFIG = {"GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1", "LC_ALL": "C"}
+_NO_CONFIG |= {"GIT_CONFIG_GLOBAL": os.devnull, "XDG_CONFIG_HOME": os.devnull}
 
 
 class GitError(Error):
@@ -25,6 +21,8 @@ class GitError(Error):
 
 class Git:
     def __init__(self, root: Path, *, isolated: bool = False) -> None:
+        if not shutil.which("git"):
+            raise Error("git is needed, and is not on PATH. Install it, or use build-image.")
         self.root = root
         self.env = {k: v for k, v in os.environ.items() if k not in _REDIRECTS}
         if isolated:
@@ -32,11 +30,10 @@ class Git:
 
     def raw(self, *args: str, stdin: bytes = b"", **env: str) -> bytes:
         command = ["git", "-c", "i18n.commitEncoding=UTF-8", "--literal-pathspecs", *args]
-        done = subprocess.run(
-            command, cwd=self.root, env=self.env | env, input=stdin, capture_output=True
-        )
+        env = self.env | env
+        done = subprocess.run(command, cwd=self.root, env=env, input=stdin, capture_output=True)
         if done.returncode:
-            raise GitError((done.stderr or done.stdout).decode(errors="replace").strip())
+            raise GitError((done.stdout + done.stderr).decode(errors="replace").strip())
         return done.stdout
 
     def __call__(self, *args: str, stdin: bytes = b"", **env: str) -> str:

@@ -8,120 +8,136 @@ import shutil
 import subprocess
 import sys
 import tarfile
-from collections.abc import Collection
-from dataclasses import dataclass
-from importlib.metadata import distribution, version
+import tomllib
+from argparse import Namespace
+from importlib.metadata import distribution
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from . import DATA, Error
-from .apply import apply
-from .patch import Patch, paths_of
+from .apply import Choice, apply
+from .files import read_files, write_files
+from .patch import paths_of
 from .series import Series
 from .tree import Tree
 
-_RECIPES = DATA / "docker"
+PROFILES = list(tomllib.loads((DATA / "tests/shared/profiles.toml").read_text(encoding="utf-8")))
+_TAG = "localhost/streamfix/{}:{}"
 # Pytest and what it imports. All are pure Python, so the host can lend them to any image.
 _PYTEST = ("pytest", "pluggy", "iniconfig", "packaging", "pygments")
 # Passed by name, so that no value appears in a command line.
 _FORWARDED = ("HF_TOKEN", "HF_ENDPOINT", "HF_HUB_OFFLINE", "STREAMFIX_CASES")
 
 
-@dataclass(frozen=True)
 class Engine:
-    program: str
-    platform: str | None
-
-    @classmethod
-    def find(cls, program: str | None, platform: str | None) -> "Engine":
+    def __init__(self, program: str | None, platform: str | None) -> None:
+        self.platform = [f"--platform=linux/{platform}"] if platform else []
         candidates = [program] if program else ["docker", "podman"]
-        for candidate in filter(shutil.which, candidates):
-            if subprocess.run([candidate, "info"], capture_output=True).returncode == 0:
-                return cls(candidate, platform)
-        tried = " or ".join(f"`{candidate} info`" for candidate in candidates)
-        raise Error(f"no container engine answers to {tried}")
+        for self.program in filter(shutil.which, candidates):
+            if self.ask("info") is not None:
+                return
+        raise Error(f"no container engine answers to `{' info` or `'.join(candidates)} info`")
 
     def command(self, verb: str, *args: str) -> list[str]:
-        platform = [f"--platform=linux/{self.platform}"] if self.platform else []
-        return [self.program, verb, *platform, *args]
+        return [self.program, *verb.split(), *self.platform, *args]
 
-    def has(self, image: str) -> bool:
-        inspect = [self.program, "image", "inspect", image]
-        return subprocess.run(inspect, capture_output=True).returncode == 0
-
-    def gpu_options(self) -> list[str]:
-        is_podman = "podman" in Path(self.program).name
-        return ["--device=nvidia.com/gpu=all" if is_podman else "--gpus=all", "--ipc=host"]
+    def ask(self, *args: str) -> str | None:
+        done = subprocess.run([self.program, *args], capture_output=True, text=True)
+        return None if done.returncode else done.stdout.strip()
 
 
-def default_tag(series: Series, release: str) -> str:
-    return f"localhost/streamfix/{series.project}:{release}"
-
-
-def build(
-    series: Series,
-    engine: Engine,
-    base: str,
-    tag: str | None,
-    only: Collection[str],
-    skip: Collection[str],
-) -> None:
+def build(series: Series, engine: Engine, base: str, tag: str | None, choice: Choice) -> None:
     """Patch the base's own files here, where git is, and lay the results over the base."""
     with TemporaryDirectory(prefix="streamfix-") as folder:
-        context = Path(shutil.copytree(_RECIPES, Path(folder, "context")))
-        tree = Tree(Path(folder, "tree"))
-        paths = paths_of(map(Patch.load, series.folder.rglob("*.patch")))
-        site = _copy_out(engine, base, series.project, [series.version_file, *paths], tree.root)
-        release, before = tree.release(series), tree.read(paths)
-        patches = apply(series, tree, release, only, skip)
+        context = Path(shutil.copytree(DATA / "docker", Path(folder, "context")))
+        site, paths = _copy_out(engine, base, tree := Tree(series, Path(folder, "tree").resolve()))
+        before = read_files(tree.root, paths)
+        apply(tree, tree.release(), choice)
 
-        changed = {path: new for path, new in tree.read(paths).items() if new != before[path]}
-        Tree(context / "files").replace(changed)
+        changed = {p: new for p, new in read_files(tree.root, paths).items() if new != before[p]}
+        removed = [path for path, new in changed.items() if new is None]
+        write_files(context / "files", {p: changed[p] for p in changed if p not in removed})
         expected = {p: (old := before[p]) and hashlib.sha256(old).hexdigest() for p in changed}
         (context / "expected.json").write_text(json.dumps(expected))
-        tag = tag or default_tag(series, release)
-        labels = {
-            "org.opencontainers.image.base.name": base,
-            "streamfix.version": version("streamfix"),
-            "streamfix.patches": ",".join(patch.name for patch in patches),
-        }
-        args = [f"--tag={tag}", f"--build-arg=BASE={base}", f"--build-arg=SITE={site}"]
-        args += [f"--label={key}={value}" for key, value in labels.items()]
+        tag, record = tag or _TAG.format(series.project, tree.release()), tree.record()
+        user = engine.ask("image", "inspect", "--format={{.Config.User}}", "--", base) or "0"
+        values = {"BASE": base, "SITE": site, "REMOVED": " ".join(removed), "BASE_USER": user}
+        args = [f"--tag={tag}", f"--target={'pruned' if removed else 'patched'}"]
+        args += [f"--build-arg={key}={value}" for key, value in values.items()]
+        args += [f"--label=org.opencontainers.image.base.name={base}"]
+        args += [f"--label=streamfix.version={record.streamfix}"]
+        args += [f"--label=streamfix.patches={','.join(record.patches)}", str(context)]
+        # Only buildx's default driver stores the image without being told to.
+        verb = "buildx build --load" if engine.ask("buildx", "version") else "build"
         # Podman's own default format would drop the base's SHELL and HEALTHCHECK.
         env = os.environ | {"BUILDAH_FORMAT": "docker"}
-        sys.stdout.flush()
-        if subprocess.run(engine.command("build", *args, str(context)), env=env).returncode:
-            raise Error(f"{engine.program} could not build {tag}")
+        failed = subprocess.run(engine.command(verb, *args), env=env).returncode
+        if failed or not engine.ask("image", "inspect", tag):
+            raise Error(f"{engine.program} could not build and store {tag}")
     print(f"Built {tag}")
 
 
-def _copy_out(engine: Engine, base: str, project: str, paths: list[str], folder: Path) -> str:
-    """Copy `paths` from the base's installed package to `folder`; return where they came from."""
-    print(f"Reading {project} in {base}", file=sys.stderr)
-    script = (_RECIPES / "locate.py").read_text(encoding="utf-8")
-    args = ["--rm", "--network=none", "--entrypoint=python3", "--", base, "-c", script]
-    done = subprocess.run(engine.command("run", *args, project, *paths), stdout=subprocess.PIPE)
-    if done.returncode:
-        raise Error(f"cannot read the {project} package in {base}")
-    site, _, archive = done.stdout.partition(b"\n")
-    (folder / project).mkdir(parents=True)
-    with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
-        tar.extractall(folder, filter="data")
-    return site.decode()
+def _copy_out(engine: Engine, image: str, tree: Tree) -> tuple[str, set[str]]:
+    """Fill `tree` with the image's files that matter. Returns their folder there, and the paths."""
+    series, script = tree.series, (DATA / "docker/locate.py").read_text(encoding="utf-8")
+    print(f"Reading {series.project} in {image}", file=sys.stderr)
+    args = ["--rm", "--network=none", "--entrypoint=python3", "--", image, "-c", script]
+    args += [series.project, f"{series.project}-*.dist-info/RECORD", series.version_file]
+    paths = {tree.record_path, *series.unrecorded, *paths_of(series.stored().values())}
+    while True:
+        done = subprocess.run(engine.command("run", *args, *paths), stdout=subprocess.PIPE)
+        if done.returncode:
+            raise Error(f"cannot read the {series.project} package in {image}")
+        site, _, archive = done.stdout.partition(b"\n")
+        with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
+            names = [name for name in tar.getnames() if name[0] != "/" and ".." not in name]
+            write_files(tree.root, {n: f.read() for n in names if (f := tar.extractfile(n))})
+        if paths >= (recorded := set(tree.record().files)):
+            return site.decode(), paths
+        paths |= recorded
 
 
-def run_suite(engine: Engine, image: str, options: list[str], pytest_args: list[str]) -> int:
-    """Run pytest in `image`, on its installed package. The host lends the suites and pytest."""
+def _tests_for(series: Series, engine: Engine, image: str) -> list[str]:
+    """Pytest's arguments for the whole suite or, if the record has less, for just those patches."""
+    with TemporaryDirectory(prefix="streamfix-") as folder:
+        _copy_out(engine, image, tree := Tree(series, Path(folder)))
+        held, (patches, left_out) = tree.record().patches, series.select(tree.release())
+    if held.keys() - series.entries:
+        raise Error(f"another streamfix made {image}; test it with that one, or build it again")
+    if held and any(patch.name not in held for patch in patches):
+        return [series.entries[name].test for name in held]
+    return [f"{series.project}_tests", *(f"--ignore={series.entries[n].test}" for n in left_out)]
+
+
+def test(series: Series, engine: Engine, options: Namespace) -> int:
+    """Run pytest in the image, on its installed package. The host lends the suites and pytest."""
+    release = options.release or series.default
+    base, patched = series.image.format(release=release), _TAG.format(series.project, release)
+    image = options.tag or (base if options.unpatched else patched)
+    if image == patched and not engine.ask("image", "inspect", image):
+        raise Error(f"{engine.program} has no image {image}; run build-image first")
+    if not find_spec("pytest"):
+        raise Error("this needs pytest beside streamfix: pip install pytest")
     hub = Path(os.environ.get("HF_HOME", "~/.cache/huggingface"), "hub")
     models = Path(os.environ.get("HF_HUB_CACHE", hub)).expanduser().resolve()
     models.mkdir(parents=True, exist_ok=True)
     args = ["--rm", "--init", "--security-opt=label=disable", "--workdir=/streamfix"]
-    for name in ("docker", "tests", "tensorrt_llm_tests", "vllm_tests"):
-        args.append(f"--volume={DATA / name}:/streamfix/{name}:ro")
+    lent = [DATA / name for name in ("docker", "tests", f"{series.project}_tests")]
+    args += [f"--volume={f}:/streamfix/{f.name}:ro" for f in [*lent, Path(__file__).parent]]
     for tool in map(distribution, _PYTEST):
         for name in sorted({file.parts[0] for file in tool.files or ()} - {"..", "__pycache__"}):
             args.append(f"--volume={tool.locate_file(name)}:/streamfix-tools/{name}:ro")
     args += [f"--volume={models}:/streamfix-models", "--env=HF_HUB_CACHE=/streamfix-models"]
     args += [f"--env={name}" for name in _FORWARDED if name in os.environ]
-    args += [*options, "--entrypoint=bash", "--", image, "docker/run-tests.sh", *pytest_args]
+    if options.command == "gpu":
+        is_podman = "podman" in Path(engine.program).name
+        args += ["--device=nvidia.com/gpu=all" if is_podman else "--gpus=all", "--ipc=host"]
+        args += [f"--env=STREAMFIX_PROFILE={options.profile}"]
+        args += [f"--env=STREAMFIX_MODEL={options.model or ''}"]
+        tests = [f"{series.project}_tests/gpu"]
+    else:
+        args += [f"--env=STREAMFIX_CUDA_STUB={series.cuda_stub}"]
+        tests = _tests_for(series, engine, image)
+    args += ["--entrypoint=bash", "--", image, "docker/run-tests.sh", *tests, *options.pytest]
     return subprocess.run(engine.command("run", *args)).returncode

@@ -1,51 +1,61 @@
 """Prepares a pull request as a branch and a description. It pushes and posts nothing."""
 
-import fnmatch
-import io
 import re
 import shlex
+import subprocess
 import sys
-import tarfile
-from dataclasses import dataclass, replace
+from argparse import Namespace
+from email.utils import formatdate
+from functools import partial
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
-from packaging.version import Version
-
-from . import DATA, Error
+from . import Error
 from .checkout import Checkout
-from .patch import Conflict, Files, Patch, Step, net, paths_of, peel
-from .portable import portable_test
-from .series import HAS_PULL_REQUEST, Entry, Series
-from .suite import Mirror, Runner, run_tests
+from .description import CREDIT, describe
+from .files import Files, write_files
+from .patch import Conflict, Message, Patch, paths_of, present
+from .series import Series
+from .suite import run_tests, spawn
+
+_STATES = ("ready now", "waits on ours", "waits on someone else's PR", "not for main")
 
 
-@dataclass(frozen=True)
-class Options:
-    upstream: str | None
-    fork: str
-    branch: str | None
-    release: str | None
-    skip: list[str]
-    signoff: bool
-    despite_duplicate: bool
+def queue(series: Series, release: str) -> list[tuple[str, str, str, str]]:
+    """Name, kind, state and reason of each patch, those that can be opened now first."""
+    rows = []
+    for name, entry in series.entries.items():
+        patches, left_out = series.select(release, [name])
+        chain = [series.entries[patch.name] for patch in patches]
+        theirs = ", ".join(f"{e.name}: {e.link}" for e in chain if e.has_pull_request)
+        ours = ", ".join(e.name for e in chain[:-1])
+        reasons = [entry.link, ours, theirs, left_out.get(name, "")]
+        state = max(index for index, reason in enumerate(reasons) if reason or not index)
+        rows.append((name, entry.kind, _STATES[state], reasons[state]))
+    return sorted(rows, key=lambda row: _STATES.index(row[2]))
 
 
-def prepare(series: Series, tree: Checkout, name: str, options: Options, runner: Runner) -> None:
-    release = options.release or max(series.variants("*"), key=Version)
-    branch = options.branch or f"streamfix/{name}"
-    patches, left_out = series.select(release, [name], options.skip)
-    if name in left_out:
-        raise Error(f"patch {name} is left out on {release}: {left_out[name]}")
-    duplicates = _duplicates(series, patches)
-    if duplicates and not options.despite_duplicate:
-        known = "".join(f"\n  {e.name} ({e.status}): {e.link}" for e in duplicates)
-        raise Error(
-            f"upstream already has a pull request for this fault:{known}\n"
-            "Read it first. If yours is materially different, add --despite-duplicate."
-        )
-    if options.signoff and not tree.identity():
-        raise Error("--signoff needs your git user.name and user.email")
+def test_files(series: Series, name: str) -> Files:
+    """The patch's test and then its helper file, as upstream gets them: side by side."""
+    entry, support = series.entries[name], series.root / f"{series.project}_tests/support"
+    test, files = series.root / entry.test, Files()
+    imports = re.findall(r"^from (?:\.\.support\.)?(\w+) import", test.read_text("utf-8"), re.M)
+    for file in filter(Path.exists, [test, *(support / f"{each}.py" for each in imports)]):
+        text = series.rules["header"].encode() + file.read_bytes()
+        files[f"{entry.test_folder}/{file.name}"] = text.replace(b"\nfrom ..support.", b"\nfrom .")
+    return files
+
+
+def prepare(tree: Checkout, name: str, release: str, options: Namespace) -> None:
+    series, branch = tree.series, options.branch or f"streamfix/{name}"
+    patches, left_out = series.select(release, [name], fixed=options.skip)
+    if name in left_out or name not in series.entries:
+        raise Error(f"{name} is not a patch for {release}: {left_out.get(name, 'it is a group')}")
+    if (entry := series.entries[name]).has_pull_request and not options.despite_duplicate:
+        advice = "Read it first. If yours is materially different, add --despite-duplicate."
+        raise Error(f"upstream already has a pull request for this fault: {entry.link}\n{advice}")
+    if not (user := tree.identity()):
+        raise Error("you will be the author, so set your git user.name and user.email")
     tree.git("check-ref-format", "--branch", branch)
     if tree.git.ask("rev-parse", "--verify", f"refs/heads/{branch}"):
         raise Error(f"branch {branch} exists already; delete it, or name another with --branch")
@@ -54,130 +64,67 @@ def prepare(series: Series, tree: Checkout, name: str, options: Options, runner:
     upstream = options.upstream or ("upstream" if has_remote else series.repository)
     print(f"Fetching main from {upstream}", file=sys.stderr)
     tree.git("fetch", "--no-tags", "--", upstream, "main")
-    base = tree.git("rev-parse", "FETCH_HEAD")
+    tip = tree.git("rev-parse", "FETCH_HEAD")
+    if name in (merged := present(tree.read(paths_of(patches), tip), patches)):
+        raise Error(f"upstream's main already has patch {name}")
 
-    with TemporaryDirectory(prefix="streamfix-") as folder:
-        main = Mirror(Path(folder))
-        archive = tree.git.raw("archive", base, series.project, GIT_LFS_SKIP_SMUDGE="1")
-        with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
-            tar.extractall(folder, filter="data")
-        steps, before, after = _prove(series, tree, base, patches, main, runner)
-    if options.signoff:
-        trailer = f"\n\nSigned-off-by: {tree.identity()}"
-        steps = [
-            replace(s, message=replace(s.message, text=s.message.text + trailer)) for s in steps
-        ]
-
-    tree.git("branch", "--no-track", branch, commit := tree.commit(steps, base))
-    body = tree.git_dir / f"streamfix-{name}.md"
-    body.write_text(_describe(series, patches, commit, before, after), encoding="utf-8")
-    _print_next_steps(series, tree, options, branch, patches[-1].message.subject, body)
-
-
-def _duplicates(series: Series, patches: list[Patch]) -> list[Entry]:
-    entries = (series.entries[patch.name] for patch in patches)
-    return [entry for entry in entries if entry.status in HAS_PULL_REQUEST]
-
-
-def _test_path(series: Series, patch: Patch) -> str:
-    folders = series.rules.test_folders
-    folder = next(folders[pattern] for pattern in folders if fnmatch.filter(patch.paths, pattern))
-    return f"{folder}/{PurePosixPath(series.entries[patch.name].test).name}"
-
-
-def _prove(
-    series: Series, tree: Checkout, base: str, patches: list[Patch], main: Mirror, runner: Runner
-) -> tuple[list[Step], str, str]:
-    """A step for each patch that main lacks, and the last one's test output before and after."""
-    tests = {patch: _test_path(series, patch) for patch in patches}
-    files = tree.read(
-        filter(None, [*paths_of(patches), *tests.values(), series.rules.test_list]), base
-    )
-    last = patches[-1]
-    present = peel(files, patches)
-    if last in present:
-        raise Error(f"upstream's main already has patch {last.name}")
-
-    def test(expected: str, trouble: str) -> str:
-        print(f"Running {tests[last]}, expecting: {expected}", file=sys.stderr)
-        outcomes, output = run_tests(runner, series.project, main.root, [tests[last]], main.root)
-        outcome = outcomes[tests[last]]
-        if outcome.verdict == "did not run":
-            raise Error(f"{tests[last]} did not run: {outcome.detail}\nSee --python.")
-        if outcome.verdict != expected:
-            raise Error(f"{trouble}\n{output}")
-        return output
-
-    steps: list[Step] = []
-    for patch in (patch for patch in patches if patch not in present):
-        if files[tests[patch]] is not None:
-            raise Error(f"upstream's main already has a file named {tests[patch]}")
-        source = portable_test(series, DATA / series.entries[patch.name].test)
-        added = {tests[patch]: source} | _listed(series, files | net(steps), tests[patch])
-        if patch is last:
-            main.replace(net(steps) | added)
-            before = test("failed", f"{last.name} is fixed upstream: its test passes on main")
+    signoff = f"\n\nSigned-off-by: {user}" if options.signoff else ""
+    for patch in (patches := [patch for patch in patches if patch.name not in merged]):
+        if patch.name == name:
+            before = _run(tree, tip, name, options.python, "failed")
         try:
-            steps.append(Step(patch.message, patch.apply(files | net(steps)) | added))
+            changes = patch.apply(tree.read(patch.paths, tip)) | _tests(tree, tip, patch.name)
         except Conflict as conflict:
-            raise Error(
-                f"{conflict}\nOn upstream's main, apply it with --resolve and export it first."
-            ) from None
-    main.replace(net(steps))
-    return steps, before, test("passed", f"the test of {last.name} fails on main even with it")
+            raise Error(f"{conflict}\nApply it to main with --resolve, and export it.") from None
+        text = f"{patch.message.prose}\n\n{CREDIT}{signoff}"
+        tip = tree.commit([(Message(user, formatdate(localtime=True), text), changes)], tip)
+    after = _run(tree, tip, name, options.python, "passed")
 
+    tree.git("branch", "--no-track", branch, tip)
+    (template,) = tree.read([series.rules["template"]], tip).values()
+    body = tree.git_dir / f"streamfix-{name}.md"
+    body.write_bytes(describe(series, patches, template or b"", tip, before, after).encode())
 
-def _listed(series: Series, files: Files, test: str) -> Files:
-    """Upstream's list of CPU tests, with `test` after the others of its folder."""
-    if not (text := files.get(series.rules.test_list)):
-        return {}
-    item = PurePosixPath(test).relative_to("tests")
-    lines = text.decode().splitlines(keepends=True)
-    siblings = [i for i, line in enumerate(lines) if f"- {item.parent}/" in line]
-    if siblings:
-        indent = lines[siblings[-1]].partition("-")[0]
-        lines.insert(siblings[-1] + 1, f"{indent}- {item}\n")
-    return {series.rules.test_list: "".join(lines).encode()}
-
-
-def _describe(series: Series, patches: list[Patch], commit: str, before: str, after: str) -> str:
-    entry = series.entries[patches[-1].name]
-    paragraphs = patches[-1].message.text.split("\n\n")[1:]
-    links = [p for p in paragraphs if re.fullmatch(r"([\w -]+:? https://\S+\s*)+", p)]
-    *why, fix = [p.replace("\n", " ") if p[0] != " " else p for p in paragraphs if p not in links]
-    cause_heading, fix_heading, tests_heading = series.rules.headings
-    parts = [cause_heading, *why, *links, fix_heading, fix]
-    if needs := patches[:-1]:
-        parts += ["It builds on:", "\n".join(f"- {patch.message.subject}" for patch in needs)]
-    parts += [tests_heading, f"`pytest {_test_path(series, patches[-1])}`"]
-    parts += [f"On {series.rules.tested_on}, without the fix:", f"```text\n{before}\n```"]
-    parts += [f"With it, at {commit}:", f"```text\n{after}\n```"]
-    if entry.benchmark:
-        parts += ["Measured with the whole streamfix series:", _figures(entry.benchmark)]
-    if entry.breaks:
-        parts += ["These tests pin the old behaviour and need an update:"]
-        parts += ["\n".join(f"- `{test}`" for test in entry.breaks)]
-    for known in _duplicates(series, patches):
-        parts.append(f"{known.link} addresses the same fault. This one differs in: (fill in)")
-    parts.append("This change was written with AI assistance.")
-    return "\n\n".join(filter(None, parts)) + "\n"
-
-
-def _figures(heading: str) -> str:
-    page = (DATA / "docs" / "benchmarks.md").read_text(encoding="utf-8")
-    return page.split(f"\n## {heading}\n")[1].split("\n## ")[0].strip()
-
-
-def _print_next_steps(
-    series: Series, tree: Checkout, options: Options, branch: str, title: str, body: Path
-) -> None:
     repository = "/".join(series.repository.removesuffix(".git").split("/")[-2:])
     owner = re.search(r"([^/:]+)/[^/]+/?$", tree.git.ask("remote", "get-url", options.fork) or "")
-    head = f"{owner[1]}:{branch}" if owner else branch
     push = ["git", "-C", str(tree.root), "push", options.fork, branch]
+    head, title = f"{owner[1]}:{branch}" if owner else branch, patch.message.subject
     create = ["gh", "pr", "create", "--repo", repository, "--base", "main", "--head", head]
     create += ["--title", title, "--body-file", str(body)]
-    print(f"Made branch {branch}. The description is in {body}.\n{series.rules.reminder}")
+    print(f"Made branch {branch}. The description is in {body}.\n{series.rules['reminder']}")
     if not options.signoff:
         print("Upstream requires your DCO sign-off, and none was added (see --signoff).")
     print(f"When you are ready:\n  {shlex.join(push)}\n  {shlex.join(create)}")
+
+
+def _tests(tree: Checkout, rev: str, name: str) -> Files:
+    """The patch's test files, its update of upstream's tests, and its line in upstream's list."""
+    series, files = tree.series, test_files(tree.series, name)
+    if tree.read(files, rev)[test := next(iter(files))] is not None:
+        raise Error(f"upstream's main already has a file named {test}")
+    for update in map(Patch, series.root.glob(f"{series.project}_tests/upstream/{name}.diff")):
+        files |= update.apply(tree.read(update.paths, rev))
+    for path, text in tree.read(series.rules.get("test_lists", []), rev).items():
+        item, lines = PurePosixPath(test).relative_to("tests"), (text or b"").decode().split("\n")
+        if siblings := [i for i, line in enumerate(lines) if f"- {item.parent}/" in line]:
+            lines.insert(siblings[-1] + 1, f"{lines[siblings[-1]].partition('-')[0]}- {item}")
+            files[path] = "\n".join(lines).encode()
+    return files
+
+
+def _run(tree: Checkout, rev: str, name: str, python: str, expected: str) -> str:
+    """Pytest's output for the patch's test, on the package as it is at `rev`."""
+    project, test = tree.series.project, next(iter(files := test_files(tree.series, name)))
+    print(f"Running {test}, expecting: {expected}", file=sys.stderr)
+    with TemporaryDirectory(prefix="streamfix-") as folder:
+        archive = tree.git.raw("archive", rev, project, GIT_LFS_SKIP_SMUDGE="1")
+        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+        packages = tree.read([f"{p}/__init__.py" for p in PurePosixPath(test).parents[:-1]], rev)
+        write_files(root := Path(folder), files, packages)
+        outcomes, output = run_tests(partial(spawn, python), project, root, [test], root)
+    if outcomes[test].verdict == "did not run":
+        raise Error(f"{test} did not run: {outcomes[test].detail}\nSee --python.")
+    if outcomes[test].verdict != expected:
+        trouble = "is fixed upstream" if expected == "failed" else "does not pass its test on main"
+        raise Error(f"{name} {trouble}:\n{output}")
+    return output

@@ -8,16 +8,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
 
+from httpx2 import HTTPError
 from platformdirs import user_cache_path
+from unearth import Package, PackageFinder
+from unearth.errors import UnpackError
 
 from . import DATA, Error
 from .git import Git, GitError
 from .series import Series
-
-if TYPE_CHECKING:
-    from unearth import Package, PackageFinder
 
 
 class Unreachable(Error):
@@ -31,58 +30,61 @@ def cache() -> Path:
 def fetch(series: Series, release: str) -> Path:
     """The unpatched source of `release`. It is shared: callers copy before they change it."""
     folder = cache() / f"{series.project}-{release}"
-    if (folder / series.project).is_dir():
+    if (package := folder / series.project).is_dir():
         return folder
     if folder.exists() and any(folder.iterdir()):
         raise Error(f"{folder} should hold the {series.project}/ package, but does not")
     print(f"Fetching {series.project} {release} into {folder}", file=sys.stderr)
+    pin = (series.releases | series.pins).get(release, "")
+    ref = pin if len(pin) == 40 else "main" if release == series.main else f"v{release}"
     try:
         with _building(folder) as draft:
             if series.source == "sdist":
-                _download(series, release, draft)
-            else:
-                clone(series, series.pins.get(release, f"v{release}"), draft)
-    except Unreachable as error:
-        raise Unreachable(
-            f"{error}\nTo supply it yourself, put the source in {folder} (so that "
-            f"{series.project}/ is directly inside), or set STREAMFIX_CACHE to a cache that has it."
-        ) from None
+                finder, sdist = find_sdist(series, release)
+                hashes = {"sha256": [pin]} if pin else None
+                finder.download_and_unpack(sdist.link, draft, hashes=hashes)
+            elif not (found := clone(series, ref, draft)).startswith(pin):
+                raise Error(f"{ref} should be commit {pin}, but is {found}")
+    except (Unreachable, HTTPError) as error:
+        advice = f"To supply it yourself, put the package at {package}, or set STREAMFIX_CACHE."
+        raise Unreachable(f"{error}\n{advice}") from None
+    except UnpackError as error:
+        raise Error(str(error)) from None
     return folder
 
 
 @contextmanager
 def _building(folder: Path) -> Iterator[Path]:
-    """A draft that becomes `folder` only once it is complete."""
+    """A draft that becomes `folder` once it is complete, unless another run got there first."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder.parent, prefix=".draft-") as parent:
-        draft = Path(parent, folder.name)
-        draft.mkdir()
+        (draft := Path(parent, folder.name)).mkdir()
         yield draft
-        draft.replace(folder)
+        if not any(folder.glob("*")):
+            draft.replace(folder)
 
 
-def clone(series: Series, ref: str, folder: Path) -> None:
-    """Check out the package alone, at `ref`, in the empty `folder`."""
+def clone(series: Series, ref: str, folder: Path) -> str:
+    """Check out the package and its unit tests in the empty `folder`; return `ref`'s commit."""
     git = Git(folder)
     git("init")
     git("config", "core.autocrlf", "false")
     git("remote", "add", "origin", series.repository)
-    git("sparse-checkout", "set", "--cone", series.project)
+    git("sparse-checkout", "set", "--cone", series.project, "tests/unittest")
     try:
         git("fetch", "--depth=1", "--filter=blob:none", "--", "origin", ref)
         git("checkout", "--detach", "FETCH_HEAD", GIT_LFS_SKIP_SMUDGE="1")
     except GitError as error:
         raise Unreachable(f"cannot fetch {ref} from {series.repository}: {error}") from None
+    return git("rev-parse", "HEAD")
 
 
-def find_sdist(series: Series, release: str | None) -> tuple["PackageFinder", "Package"]:
+def find_sdist(series: Series, release: str | None) -> tuple[PackageFinder, Package]:
     """The sdist of `release`, or the newest, on the package index or lying in the cache."""
-    from unearth import PackageFinder  # slow to import, and most commands never need it
-
-    index = os.environ.get("PIP_INDEX_URL")
-    finder = PackageFinder(
-        index_urls=[index] if index else [], no_binary=[series.project], ignore_compatibility=True
-    )
+    if series.source != "sdist":
+        raise Error(f"{series.project} publishes no sdist, so name the release")
+    index = list(filter(None, [os.environ.get("PIP_INDEX_URL")]))
+    finder = PackageFinder(index_urls=index, no_binary=[series.project], ignore_compatibility=True)
     if release and (cache() / f"{series.project}-{release}.tar.gz").exists():
         finder.sources = [{"type": "find_links", "url": str(cache())}]
     requirement = f"{series.project}=={release}" if release else series.project
@@ -91,50 +93,27 @@ def find_sdist(series: Series, release: str | None) -> tuple["PackageFinder", "P
     return finder, package
 
 
-def latest(series: Series) -> str:
-    if series.source != "sdist":
-        raise Error(f"{series.project} publishes no sdist, so name the release")
-    return str(find_sdist(series, None)[1].version)
-
-
-def _download(series: Series, release: str, folder: Path) -> None:
-    from httpx2 import HTTPError
-    from unearth.errors import UnpackError
-
-    hashes = {"sha256": [series.pins[release]]} if release in series.pins else None
-    try:
-        finder, package = find_sdist(series, release)
-        finder.download_and_unpack(package.link, folder, hashes=hashes)
-    except HTTPError as error:
-        raise Unreachable(f"cannot download {series.project} {release}: {error}") from None
-    except UnpackError as error:
-        raise Error(str(error)) from None
-
-
 def working_copy(series: Series, release: str) -> Path:
     """The git checkout of `release` that commands use when they are given no tree."""
     folder = cache() / "patched" / f"{series.project}-{release}"
     if not folder.exists():
-        source = fetch(series, release)
+        source, junk = fetch(series, release), shutil.ignore_patterns("__pycache__")
         print(f"Making a checkout in {folder}", file=sys.stderr)
         with _building(folder) as draft:
-            junk = shutil.ignore_patterns("__pycache__")
             shutil.copytree(source, draft, symlinks=True, ignore=junk, dirs_exist_ok=True)
             if not (draft / ".git").is_dir():
                 git = Git(draft, isolated=True)
                 git("init")
                 git("add", "--force", ".")
                 # Git must not start repacking in the background, as the folder is about to move.
-                config = ["user.name=streamfix", "user.email=", "maintenance.auto=false"]
-                options = [word for setting in config for word in ("-c", setting)]
-                git(*options, "commit", "-m", f"{series.project} {release}")
+                config = "-c user.name=streamfix -c user.email= -c maintenance.auto=false"
+                git(*config.split(), "commit", "-m", f"{series.project} {release}")
     return folder
 
 
 def installed(project: str, python: str) -> Path:
-    """The folder that `python` would import `project` from."""
-    script = DATA / "docker" / "locate.py"
-    done = subprocess.run([python, script, project], capture_output=True, text=True)
+    """The package that `python` would import."""
+    done = subprocess.run([python, DATA / "docker/locate.py", project], capture_output=True)
     if done.returncode:
-        raise Error(done.stderr.strip())
-    return Path(done.stdout.splitlines()[-1])
+        raise Error(os.fsdecode(done.stderr).strip())
+    return Path(os.fsdecode(done.stdout).splitlines()[-1], project)

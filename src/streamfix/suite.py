@@ -6,15 +6,13 @@ import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 from xml.etree import ElementTree
 
 from . import DATA
-from .patch import Files
-from .tree import Tree
+from .files import Files, write_files
 
 # Takes the tree and pytest's arguments, and returns pytest's output.
 Runner = Callable[[Path, list[str]], str]
@@ -27,33 +25,21 @@ class Outcome:
     detail: str = ""
 
 
-class Mirror(Tree):
-    """A tree of links to another's package, whose files can be replaced without touching it."""
-
-    def replace(self, files: Files) -> None:
-        super().replace(files)
-        for file in (self.root / path for path in files):
-            for bytecode in file.parent.glob(f"__pycache__/{file.stem}.*"):
-                bytecode.unlink()
-
-
 @contextmanager
-def mirror(source: Path, project: str) -> Iterator[Mirror]:
+def mirror(source: Path, project: str, changes: Files) -> Iterator[Path]:
+    """A tree of links to the package in `source`, which `changes` leave as it is."""
     with TemporaryDirectory(prefix="streamfix-") as folder:
         shutil.copytree(source / project, Path(folder, project), copy_function=os.symlink)
-        yield Mirror(Path(folder))
+        write_files(Path(folder), changes)
+        yield Path(folder)
 
 
-def _spawn(python: str, tree: Path, args: list[str]) -> str:
+def spawn(python: str, tree: Path, args: list[str]) -> str:
     path = os.pathsep.join(filter(None, [str(DATA), os.environ.get("PYTHONPATH")]))
     env = os.environ | {"STREAMFIX_TREE": str(tree), "PYTHONPATH": path, "COLUMNS": "160"}
     command = [python, "-m", "pytest", *args]
     done = subprocess.run(command, cwd=tree, env=env, capture_output=True, text=True)
     return done.stdout if done.stdout.strip() else done.stderr
-
-
-def with_python(python: str) -> Runner:
-    return partial(_spawn, python)
 
 
 def run_tests(

@@ -15,7 +15,7 @@ from . import toy
 @pytest.fixture(scope="session")
 def template(tmp_path_factory):
     root = tmp_path_factory.mktemp("template")
-    for folder in ("src", "docker"):
+    for folder in ("src", "docker", "tests/shared"):
         shutil.copytree(DATA / folder, root / "project" / folder)
     toy.make(root)
     return root
@@ -43,17 +43,17 @@ def project(template, home):
 
 @pytest.fixture
 def streamfix(project):
-    def run(command, *args, code=0):
+    def run(command, *args, code=0, cwd=project):
         done = subprocess.run(
             [sys.executable, "-m", "streamfix", command, "vllm", *args],
-            cwd=project,
+            cwd=cwd,
             env=os.environ | {"PYTHONPATH": str(project / "src")},
             capture_output=True,
             text=True,
         )
         assert done.returncode == code, done.stdout + done.stderr
         assert "Traceback" not in done.stderr
-        return done.stderr if code == 1 else done.stdout
+        return done.stderr if code == 1 else done.stdout + done.stderr * (command == "apply")
 
     return run
 

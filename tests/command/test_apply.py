@@ -1,14 +1,12 @@
 import os
+import py_compile
 import shutil
 import subprocess
 import sys
 
 import pytest
 
-from streamfix.patch import Step
-from streamfix.tree import Tree
-
-from .toy import SUBJECTS, TEXT, commit, edit, git, is_patched, snapshot, subjects, write
+from .toy import RECORD, SUBJECTS, TEXT, commit, edit, git, is_patched, snapshot, subjects, write
 
 
 def test_apply_twice_then_revert_twice(streamfix, tree):
@@ -28,8 +26,8 @@ def test_a_checkout_gets_one_commit_a_patch(streamfix, checkout):
     head = git(checkout, "rev-parse", "HEAD")
     streamfix("apply", checkout)
     assert subjects(checkout) == ["Start", *SUBJECTS]
-    assert git(checkout, "log", "-1", "--format=%an|%cn|%b") == (
-        "Toy Authör|Test User|The symptom.\n\nThe cause.\n\nThe fix."
+    assert git(checkout, "log", "-1", "--format=%an|%cn|%b").startswith(
+        "Toy Authör|Test User|The symptom.\n\nThe cause.\n\nThe fix.\n\nStreamfix-Patch: shout "
     )
     assert git(checkout, "status", "--porcelain") == ""
     streamfix("revert", checkout)
@@ -41,7 +39,7 @@ def test_a_chosen_patch_brings_what_it_needs_and_the_rest_can_follow(streamfix, 
     assert subjects(checkout) == ["Start", SUBJECTS[0], SUBJECTS[2]]
     streamfix("apply", checkout)
     assert is_patched(checkout)
-    assert len(subjects(checkout)) == 4
+    assert subjects(checkout) == ["Start", *SUBJECTS]
 
 
 def test_an_unknown_patch_lists_the_known_ones(streamfix, plain):
@@ -56,6 +54,7 @@ def test_a_conflict_changes_nothing(streamfix, tree, line):
     before = snapshot(tree)
     message = streamfix("apply", tree, code=1)
     assert "patch farewell" in message and TEXT in message
+    assert "releases are 1.0, 2.0" in message and ": --skip farewell\n" in message
     assert snapshot(tree) == before
 
 
@@ -64,7 +63,7 @@ def test_local_edits_to_a_patched_file_stop_it(streamfix, checkout, path):
     with open(checkout / path, "a") as file:
         file.write("# mine\n")
     before = snapshot(checkout)
-    assert f"{path}, which has local edits" in streamfix("apply", checkout, code=1)
+    assert f"{path} must change, but has local edits" in streamfix("apply", checkout, code=1)
     assert snapshot(checkout) == before
 
 
@@ -80,7 +79,7 @@ def test_staged_and_unstaged_work_on_other_files_survives(streamfix, checkout):
 
 def test_the_wrong_project(streamfix, home):
     message = streamfix("apply", write(home / "other", {"tensorrt_llm/a.py": ""}), code=1)
-    assert "patch greeting" in message and TEXT in message and "right project" in message
+    assert "right project" in message
 
 
 @pytest.mark.parametrize("path", [TEXT, "vllm"])
@@ -88,7 +87,7 @@ def test_a_read_only_tree(streamfix, tree, path):
     (tree / path).chmod(0o555 if path == "vllm" else 0o444)
     before = snapshot(tree)
     message = streamfix("apply", tree, code=1)
-    assert "patch greeting" in message and TEXT in message and "read-only" in message
+    assert path in message and "read-only" in message
     assert snapshot(tree) == before
     (tree / path).chmod(0o755)
 
@@ -150,7 +149,7 @@ def test_a_locked_branch_rolls_the_files_back(streamfix, checkout):
     assert snapshot(checkout) == before and git(checkout, "status", "--porcelain") == ""
 
 
-@pytest.mark.parametrize(("during", "patched"), [("commit-tree", False), ("update-ref", True)])
+@pytest.mark.parametrize(("during", "patched"), [("fast-import", False), ("update-ref", True)])
 def test_ctrl_c_leaves_all_or_nothing(streamfix, checkout, home, monkeypatch, during, patched):
     shim = f'#!/bin/sh\ncase "$*" in *{during}*) kill -INT $PPID;; esac\n'
     shim += f'exec {shutil.which("git")} "$@"'
@@ -163,18 +162,85 @@ def test_ctrl_c_leaves_all_or_nothing(streamfix, checkout, home, monkeypatch, du
     assert git(checkout, "status", "--porcelain") == ""
 
 
-def test_a_failed_write_restores_the_files_before_it(plain, monkeypatch):
-    before, rename = snapshot(plain), os.replace
+def test_git_am_gives_the_same_tree_and_record(streamfix, project, checkout):
+    streamfix("apply", checkout)
+    applied = git(checkout, "rev-parse", "HEAD^{tree}")
+    streamfix("revert", checkout)
+    git(checkout, "am", "--keep-non-patch", *sorted(project.glob("patches/vllm/*.patch")))
+    assert git(checkout, "rev-parse", "HEAD^{tree}") == applied
+    assert streamfix("apply", checkout).count("already applied") == 3
+    streamfix("revert", checkout)
+    assert subjects(checkout) == ["Start"]
 
-    def fail_on_new_file(source, target):
-        if str(target).endswith("new.py"):
-            raise OSError("disk full")
-        rename(source, target)
 
-    monkeypatch.setattr(os, "replace", fail_on_new_file)
-    with pytest.raises(OSError, match="disk full"):
-        Tree(plain).write([Step(None, {TEXT: b"changed", "vllm/new.py": b"new"})])
+@pytest.mark.parametrize(
+    ("options", "says", "greeting", "farewell"),
+    [
+        ("--patch reported", "removed         shout", '"hello"', '"by"'),
+        ("--patch fixes", "removed         shout", '"hello"', '"bye"'),
+        ("--skip greeting", "shout: it needs greeting", '"helo"', '"bye"'),
+    ],
+)
+def test_another_selection_replaces_the_first(streamfix, tree, options, says, greeting, farewell):
+    streamfix("apply", tree)
+    assert says in streamfix("apply", tree, *options.split())
+    text = (tree / TEXT).read_text()
+    assert f"return {greeting}" in text and farewell in text
+    assert not (tree / "vllm/loud.py").exists()
+
+
+def test_a_fix_that_needs_a_speed_patch_is_not_among_the_fixes(streamfix, project, plain):
+    edit(project, 'kind = "speed"', "", "patches/series.toml")
+    edit(project, "reported = true", 'kind = "behaviour"', "patches/series.toml")
+    assert streamfix("apply", plain, "--patch", "fixes").endswith(
+        "tree\napplied         farewell\n"
+    )
+
+
+@pytest.mark.parametrize("options", [[], ["--skip", "greeting"], ["--fixed", "greeting"]])
+def test_upstreams_own_fix_serves_the_patches_that_need_it(streamfix, plain, options):
+    edit(plain, '"helo"', '"hello"')
+    before = snapshot(plain)
+    assert "greeting: the tree has this fix" in streamfix("apply", plain, *options)
+    assert is_patched(plain)
+    streamfix("revert", plain)
     assert snapshot(plain) == before
+
+
+def test_an_untested_release_is_said_to_be_so(streamfix, plain):
+    edit(plain, "2.0", "7.0", "vllm/_version.py")
+    assert "vllm 7.0 is untested. Supported: 1.0, 2.0" in streamfix("apply", plain)
+
+
+def test_bytecode_that_python_never_checks_does_not_hide_the_patches(streamfix, tree):
+    py_compile.compile(tree / TEXT, invalidation_mode=py_compile.PycInvalidationMode.UNCHECKED_HASH)
+    streamfix("apply", tree)
+    script = [sys.executable, "-c", "from vllm.text import greet; print(greet())"]
+    assert subprocess.check_output(script, cwd=tree) == b"HELLO\n"
+
+
+@pytest.mark.parametrize("given", ["site", "site/vllm"])
+def test_a_package_that_links_into_a_cache_is_refused(streamfix, plain, home, given):
+    (home / "site").mkdir()
+    (home / "site/vllm").symlink_to(plain / "vllm")
+    before = snapshot(plain)
+    assert "through a link" in streamfix("apply", home / given, code=1)
+    assert snapshot(plain) == before
+
+
+def test_without_git(streamfix, plain, monkeypatch):
+    streamfix("apply", plain)
+    monkeypatch.setenv("PATH", "/nowhere")
+    assert "git is needed" in streamfix("apply", plain, code=1)
+    streamfix("revert", plain)
+    assert not (plain / RECORD).exists()
+
+
+def test_other_patches_in_the_current_folder_are_not_ignored(streamfix, project, plain, home):
+    clone = shutil.copytree(project / "patches", home / "clone/patches").parent
+    streamfix("apply", plain, cwd=clone)
+    edit(clone, "upper", "title", "patches/vllm/0003-shout.patch")
+    assert "not the ones that this command has" in streamfix("apply", plain, cwd=clone, code=1)
 
 
 def test_installed_is_found_without_importing_it(streamfix, plain, home):
@@ -186,6 +252,9 @@ def test_installed_is_found_without_importing_it(streamfix, plain, home):
     write(site, {"vllm/__init__.py": "raise SystemExit('imported')"})
     streamfix("apply", *options)
     assert is_patched(site)
+    shutil.rmtree(site / "vllm")
+    (site / "vllm").symlink_to(plain / "vllm")
+    assert "through a link" in streamfix("apply", *options, code=1)
 
 
 def test_the_release_decides_what_is_left_out(streamfix, plain):

@@ -71,20 +71,26 @@ def test_moved_lines_and_a_part_of_the_series_change_no_byte(streamfix, project,
 def test_an_edited_and_reworded_commit_keeps_its_name(streamfix, checkout, plain):
     streamfix("apply", checkout)
     write(checkout, {"vllm/loud.py": "loud = str.swapcase\n"})
-    commit(checkout, "[None][perf] Other words", "--amend")
-    assert streamfix("export", checkout) == "wrote patches/vllm/shout.patch\n"
+    body = git(checkout, "log", "-1", "--format=%b")
+    commit(checkout, f"[None][perf] Other words\n\n{body}", "--amend")
+    assert streamfix("export", checkout) == "wrote patches/vllm/0003-shout.patch\n"
     streamfix("apply", plain)
     assert "swapcase" in (plain / "vllm/loud.py").read_text()
+    streamfix("revert", checkout)
+    assert subjects(checkout) == ["Start"]
 
 
 def test_new_and_reordered_commits_reach_the_manifest(streamfix, project, checkout):
-    streamfix("apply", checkout, "--patch", "farewell")
+    files = sorted(project.glob("patches/vllm/*.patch"))
+    git(checkout, "am", "--keep-non-patch", files[1])
     write(checkout, {"vllm/new.py": "new = 1\n"})
     commit(checkout, "[Perf] Add a new idea")
-    streamfix("apply", checkout)
+    git(checkout, "am", "--keep-non-patch", files[0], files[2])
     assert "add-a-new-idea is new" in streamfix("export", checkout)
     entries = manifest(project)["patches"]
     assert [e["name"] for e in entries] == ["farewell", "add-a-new-idea", "greeting", "shout"]
+    stems = [file.stem for file in sorted(project.glob("patches/vllm/*"))]
+    assert stems == ["0001-farewell", "0002-add-a-new-idea", "0003-greeting", "0004-shout"]
     assert entries[0]["status"] == "open-pr"
     assert (project / "patches/series.toml").read_text().startswith("# A comment")
 
@@ -106,8 +112,8 @@ def test_export_needs_the_series_in_a_checkout(streamfix, checkout, plain):
 def test_a_resolved_conflict_becomes_a_variant(streamfix, project, checkout, pinned):
     move_upstream(checkout, '"by"', '"by"  # short')
     message = streamfix("apply", checkout, "--resolve", code=1)
-    assert f"patch farewell conflicts in {TEXT}" in message
-    assert "cherry-pick is under way" in streamfix("export", checkout, code=1)
+    assert f"conflict in {TEXT}" in message and "cherry-pick --continue" in message
+    assert "is under way" in streamfix("export", checkout, code=1)
     git(checkout, "checkout", "-q", "--ours", TEXT)
     edit(checkout, '"by"', '"bye"')
     git(checkout, "add", TEXT)
@@ -147,7 +153,9 @@ def test_moving_the_pin_keeps_the_old_one_working(streamfix, project, checkout, 
     table = manifest(project)
     assert (table["default"], table["pins"]) == ("3.0", {"2.0": "0000", "3.0": base})
     assert [entry["name"] for entry in table["patches"]] == NAMES
-    assert "reworded" in (project / "patches/vllm/greeting.patch").read_text()
+    assert "reworded" in (project / "patches/vllm/0001-greeting.patch").read_text()
+    assert (project / "patches/vllm/2.0/farewell.patch").exists()
+    assert (project / "patches/vllm/0002-shout.patch").exists()
     streamfix("revert", checkout)
     assert "farewell: dropped when the pin moved" in streamfix("apply", checkout)
     streamfix("apply", home / "cache/vllm-2.0")

@@ -60,4 +60,9 @@ def test_a_git_source_is_a_sparse_clone_of_the_pin(streamfix, project, checkout,
     assert is_patched(copy) and git(copy, "rev-parse", "HEAD~3") == pin
     assert not (copy / "cpp").exists() and git(copy, "status", "--porcelain") == ""
     assert streamfix("status", "--ref", "main", code=3).count("applies") == 3
+    edit(project, '"1.0" = ""', f'"1.0" = "{pin[:7]}"', "patches/series.toml")
+    git(checkout, "tag", "v1.0")
+    assert f"v1.0 should be commit {pin[:7]}" in streamfix("apply", "--release", "1.0", code=1)
+    git(checkout, "tag", "-f", "v1.0", pin)
+    streamfix("apply", "--release", "1.0")
     assert "cannot fetch nope" in streamfix("status", "--ref", "nope", code=1)

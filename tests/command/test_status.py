@@ -42,7 +42,9 @@ def test_a_conflict_names_the_file(streamfix, plain):
 def test_a_left_out_patch_does_not_count(streamfix, plain):
     edit(plain, '"by"', '"ciao"')
     edit(plain, "2.0", "1.0", "vllm/_version.py")
-    assert "left out: it says no farewell" in streamfix("status", plain, code=3)
+    assert rows(streamfix, plain, 3)[1]["note"] == "it says no farewell"
+    streamfix("apply", plain)
+    assert "left out" in streamfix("status", plain, "--python", "no-such-python")
 
 
 def test_a_test_that_cannot_run_says_why(streamfix, plain):
@@ -53,6 +55,6 @@ def test_a_test_that_cannot_run_says_why(streamfix, plain):
 
 def test_a_skipped_test_is_not_a_fix(streamfix, project, plain):
     skipped = "import pytest\ndef test_it():\n    pytest.skip('no model')\n"
-    write(project, {"vllm_tests/test_greeting.py": skipped})
+    write(project, {"vllm_tests/text/test_greeting.py": skipped})
     greeting = rows(streamfix, plain, 5)[0]
     assert greeting["state"] == "applies" and "no model" in greeting["note"]

@@ -1,17 +1,22 @@
 """A made-up upstream in a package named vllm, with a series of three patches and their tests."""
 
+import json
 import os
 import subprocess
+
+from streamfix.patch import Patch
 
 FILLER = "".join(f"# line {n}\n" for n in range(8))
 TEXT = "vllm/text.py"
 UPSTREAM = {
     "README": "A toy.\n",
+    "tests/unit/__init__.py": "",
     "vllm/__init__.py": "",
     "vllm/_version.py": "__version__ = version = '2.0'\n",
     TEXT: f'def greet():\n    return "helo"\n{FILLER}def part():\n    return "by"\n{FILLER}',
 }
 SUBJECTS = ["[#1][fix] Spell the greeting", "[#2][fix] Spell the farewell", "[None][perf] Shoût"]
+RECORD = "vllm/streamfix-record.jsonl"
 NAMES = ["greeting", "farewell", "shout"]
 
 MANIFEST = """\
@@ -26,41 +31,49 @@ default = "2.0"
 [vllm.pins]
 "2.0" = "0000"
 
+[vllm.releases]
+"1.0" = ""
+
+[vllm.unrecorded]
+"vllm/text.py" = ["an old patch"]
+
 [vllm.rules]
-title = '.*'
-headings = ["## Why", "## What", "## Tests"]
-line_length = 88
-header = "# A header"
-test_folders = { "*/other/*" = "tests/other", "*" = "tests/unit" }
-test_marker = "cpu_only"
-test_list = "tests/list.yml"
+template = ".github/template.md"
+headings = ["## Why", "## Why", "## Tests"]
+header = "# A header\\n"
+tested_on = "a CPU"
+test_lists = ["tests/list.yml"]
+reminder = "Read it all."
 
 [[vllm.patches]]
 name = "greeting"
-test = "vllm_tests/test_greeting.py"
+reported = true
+test = "vllm_tests/text/test_greeting.py"
+test_folder = "tests/unit"
 
 [[vllm.patches]]
 name = "farewell"
 status = "open-pr"
 link = "https://example.invalid/pull/2"
-test = "vllm_tests/test_farewell.py"
+test = "vllm_tests/text/test_farewell.py"
+test_folder = "tests/unit"
 leave_out = { "<1.5" = "it says no farewell" }
 
 [[vllm.patches]]
 name = "shout"
-test = "vllm_tests/test_shout.py"
+test = "vllm_tests/text/test_shout.py"
 needs = ["greeting"]
-benchmark = "Shouting"
+kind = "speed"
+test_folder = "tests/unit"
+limits = ["It cannot whisper."]
 """
+IMPORT = "from ..support.harness import say\n"
 SUITE = {
+    "text/__init__.py": "",
     "__init__.py": "import os, sys\nsys.path.insert(0, os.environ['STREAMFIX_TREE'])\n",
-    "harness.py": (
-        "import json\nfrom vllm import text\nUNUSED = json.dumps(1)\n"
-        "def _call(name):\n    return getattr(text, name)()\n"
-        "# What the toy says.\ndef say(name):\n    return _call(name)\n"
-    ),
+    "support/harness.py": "from vllm import text\ndef say(f):\n    return getattr(text, f)()\n",
     **{
-        f"test_{name}.py": f"from .harness import say\ndef test_{name}():\n    assert {claim}\n"
+        f"text/test_{name}.py": f"{IMPORT}def test_{name}():\n    assert {claim}\n"
         for name, claim in [
             ("greeting", "say('greet').lower() == 'hello'"),
             ("farewell", "say('part') == 'bye'"),
@@ -125,12 +138,20 @@ def make(root):
             write(work, {"vllm/loud.py": "loud = str.upper\n"})
         message = f"{subject}\n\nThe symptom.\n\nThe cause.\n\nThe fix."
         commit(work, message, f"--date=2026-01-0{day}T12:00:00+02:00", **plain_git)
-        options = ["--zero-commit", "--no-signature", "--abbrev=12", "-1"]
-        options.append(f"--output={series / name}.patch")
+        file = series / f"{day:04}-{name}.patch"
+        options = ["--zero-commit", "--no-signature", "--abbrev=12", "-1", f"--output={file}"]
+        git(work, "format-patch", *options, **plain_git)
+        commit(work, Patch(file).message.text, "--amend", **plain_git)
         git(work, "format-patch", *options, **plain_git)
     git(work, "reset", "-q", "--hard", "HEAD~3")
     git(work, "reflog", "expire", "--expire=all", "--all")
     git(work, "gc", "-q", "--prune=now")
     write(root / "project", {"patches/series.toml": MANIFEST})
-    write(root / "project", {"docs/benchmarks.md": "# B\n\n## Shouting\n\n| 9x |\n\n## Other\n"})
+    rows = [
+        {"module": "vllm_text", "name": name, "patches": [name], "unit": "token"}
+        | {"unpatched": 9, "patched": 1}
+        for name in NAMES
+    ]
+    results = json.dumps({"machine": "a toy", "rows": rows})
+    write(root / "project", {"benchmarks/results.json": results})
     write(root / "project/vllm_tests", SUITE)
