@@ -12,44 +12,27 @@ nox.options.sessions = ["lint", "tests"]
 nox.options.default_venv_backend = "none"
 
 ROOT = Path(__file__).parent.resolve()
-ENV = ROOT / ".nox" / "env"
-PYTHON = str(ENV / "bin" / "python")
-PYPROJECT = nox.project.load_toml(ROOT / "pyproject.toml")
+PYTHON = ROOT / ".nox/env/bin/python"
+PARALLEL = ("-n", "auto", "--maxprocesses=4")
 
 
 def python(session: nox.Session, *args: str, codes: tuple[int, ...] = (0,)) -> None:
-    session.run(PYTHON, "-m", *args, success_codes=codes)
+    session.run(PYTHON, "-m", *args, success_codes=codes, log=False)
 
 
-def is_installed(part: str, wanted: str) -> bool:
-    return (ENV / part).exists() and (ENV / part).read_text() == wanted
-
-
-def install_tools(session: nox.Session) -> None:
-    tools = nox.project.dependency_groups(PYPROJECT, "dev")
-    if not is_installed("tools", wanted := f"{ROOT} {sys.version} {PYPROJECT['project']} {tools}"):
-        session.run(sys.executable, "-m", "venv", "--clear", str(ENV))
-        python(session, "pip", "install", f"--editable={ROOT}", *tools)
-        (ENV / "tools").write_text(wanted)
-
-
-def install_engines(session: nox.Session) -> None:
-    install_tools(session)
-    group = nox.project.dependency_groups(PYPROJECT, "engines")
-    vllm = session.run(
-        PYTHON, "-m", "tests.tasks.requirements", silent=True, stderr=None, log=False
-    )
-    if not is_installed("engines", wanted := "\n".join([*group, str(vllm)])):
-        # Torch's CPU build saves gigabytes. Pip's own sources may offer it, and uv knows where
-        # PyTorch does. If neither works, the requirements bring the usual build.
-        torch = next(requirement for requirement in group if requirement.startswith("torch"))
-        try:
-            python(session, "pip", "install", f"{torch}+cpu")
-        except nox.command.CommandFailed:
-            python(session, "uv", "pip", "install", "--torch-backend=cpu", torch, codes=(0, 1, 2))
-        (ENV / "requirements.txt").write_text(wanted)
-        python(session, "pip", "install", "-r", str(ENV / "requirements.txt"))
-        (ENV / "engines").write_text(wanted)
+def install(session: nox.Session, *groups: str) -> None:
+    """Install the command and these dependency groups. What is there already costs no time."""
+    session.log(f"Installing into .nox/env: {', '.join(['streamfix', *groups])}")
+    if not PYTHON.exists():
+        session.run(sys.executable, "-m", "venv", PYTHON.parents[1], log=False)
+    # Only pip knows whether its own sources offer torch's CPU build.
+    torch = ["torch==2.13.0"] if {"reproduce", "engines"} & set(groups) else []
+    pip = ["pip", "install", "--quiet", "--no-deps", "--no-compile", "uv", *torch]
+    session.run(PYTHON, "-m", *pip, silent=True, log=False)
+    uv = ["uv", "pip", "install", "--quiet", f"--editable={ROOT}", *torch]
+    python(session, *uv, *(f"--group={ROOT / 'pyproject.toml'}:{group}" for group in groups))
+    if "engines" in groups:
+        python(session, "tests.tasks.requirements")
 
 
 def strictness(session: nox.Session) -> list[str]:
@@ -58,49 +41,47 @@ def strictness(session: nox.Session) -> list[str]:
 
 @nox.session
 def lint(session: nox.Session) -> None:
-    """Check our code, the manifest, and the patched files with upstream's formatters."""
-    install_tools(session)
+    """Check our code, the manifest and its needs, and the patches with upstream's linters."""
+    install(session, "engines")
     python(session, "ruff", "check")
     python(session, "ruff", "format", "--check")
     python(session, "mypy")
-    python(session, "pytest", "-q", "tests/series/lint", *strictness(session))
+    python(session, "pytest", "-q", *PARALLEL, "tests/series/lint", *strictness(session))
 
 
 @nox.session
 def tests(session: nox.Session) -> None:
-    """Run the command's tests, each patch's fails-before proof, and the CPU suites."""
-    install_engines(session)
-    parallel = ("-n", "auto", "--maxprocesses=4", "--dist=loadgroup", "--no-loadscope-reorder")
-    proofs = "tests/series/test_proofs.py"
-    python(session, "pytest", "-q", *parallel, proofs, "tests/command", *strictness(session))
+    """Run the command's tests, and the CPU suites on the default pins."""
+    install(session, "engines")
+    python(session, "pytest", "-q", *PARALLEL, "tests/command")
     python(session, "tests.tasks.suites", "cpu", "-m", "not model", *strictness(session))
 
 
 @nox.session
 def suites(session: nox.Session) -> None:
     """Run the CPU suites alone, slow tests too. Takes --project, --release and pytest's options."""
-    install_engines(session)
+    install(session, "engines")
     python(session, "tests.tasks.suites", "cpu", *session.posargs)
 
 
 @nox.session
 def reproduce(session: nox.Session) -> None:
     """Show the four reported bugs before and after the patches."""
-    install_engines(session)
+    install(session, "reproduce")
     python(session, "tests.tasks.reproduce", *session.posargs)
 
 
 @nox.session
 def bench(session: nox.Session) -> None:
-    """Time the unpatched against the patched code."""
-    install_engines(session)
+    """Time the unpatched against the patched code. `-- --gpu` adds the GPU loop."""
+    install(session, "engines")
     python(session, "benchmarks", *session.posargs)
 
 
 @nox.session
 def server(session: nox.Session) -> None:
     """Test the real `vllm serve` on the CPU, or `-- PROJECT` running at STREAMFIX_URL."""
-    install_engines(session)
+    install(session, "engines")
     if os.environ.get("STREAMFIX_URL"):
         project, *rest = session.posargs or ["vllm"]
         python(session, "pytest", f"{project}_tests/server", *rest)
@@ -111,21 +92,21 @@ def server(session: nox.Session) -> None:
 
 @nox.session
 def matrix(session: nox.Session) -> None:
-    """Test the releases between the pins, each patch alone, and upstream's own tests."""
-    install_engines(session)
-    python(session, "pytest", "-v", "tests/series/matrix", *session.posargs)
+    """Test every release, prefix and selection of the series, and run upstream's own tests."""
+    install(session, "engines")
+    python(session, "pytest", "-q", *PARALLEL, "tests/series/matrix", *session.posargs)
 
 
 @nox.session
 def images(session: nox.Session) -> None:
     """Test the image commands and the wheel with podman, on local bases. Needs root."""
-    install_engines(session)
+    install(session, "engines")
     python(session, "pytest", "-v", "tests/images", *session.posargs)
 
 
-def wrap(name: str) -> None:
+def wrap(name: str, *groups: str) -> None:
     def run(session: nox.Session) -> None:
-        (install_engines if name in ("status", "pr") else install_tools)(session)
+        install(session, *groups)
         # --installed means the caller's environment, not ours.
         theirs = [f"--python={shutil.which('python3')}"] * ("--installed" in session.posargs)
         session.chdir(session.invoked_from)
@@ -136,5 +117,9 @@ def wrap(name: str) -> None:
     nox.session(name=name)(run)
 
 
-for command in ("apply", "revert", "export", "status", "pr", "build-image", "test-image", "gpu"):
+for command in ("apply", "revert", "export", "build-image", "check"):
     wrap(command)
+for command in ("test-image", "gpu"):
+    wrap(command, "test")
+for command in ("status", "pr"):
+    wrap(command, "engines")

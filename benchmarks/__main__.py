@@ -7,9 +7,8 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
-from streamfix import sources
+from streamfix import print_table, sources
 from streamfix.series import PROJECTS, Series
-from streamfix.table import print_table
 from tests.tasks.trees import environment, not_run, tree_of
 
 from . import worker

@@ -6,9 +6,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from streamfix import sources
+from streamfix import print_table, sources
 from streamfix.series import PROJECTS, Series
-from streamfix.table import print_table
 
 from .trees import environment, not_run, tree_of
 

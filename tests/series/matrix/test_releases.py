@@ -1,46 +1,58 @@
-"""The series on the releases between the pins, and each patch with only those that it needs."""
+"""What each patch's test proves: on every release, in series order, and in each selection."""
+
+import subprocess
+import sys
 
 import pytest
 
 from streamfix import DATA
-from streamfix.portable import portable_test
-from streamfix.suite import mirror, run_tests
-from tests.tasks.trees import apply_to
+from tests.tasks.trees import environment
 
-from .. import SERIES
-from ..forked import forked, outcomes
+from .. import SERIES, each_patch, each_release, each_series
 
-BETWEEN = [pytest.param(s, r, id=f"{s.project}-{r}") for s in SERIES for r in s.between]
-PATCHES = [
-    pytest.param(series, patch.name, id=f"{series.project}-{patch.name}")
+# `nox -s tests` runs the default pins. vLLM's releases between the pins get each patch's test.
+WHOLE_SUITE = [
+    pytest.param(series, release, id=f"{series.project}-{release}")
     for series in SERIES
-    for patch in series.select(series.default)[0]
+    for release in (series.supported if series.source == "git" else series.pins)
+    if release != series.default
 ]
 
 
-def other_than(verdict, results):
-    return {name: outcome for name, outcome in results.items() if outcome.verdict != verdict}
+def run(*args, env=None):
+    done = subprocess.run([sys.executable, "-m", *args], cwd=DATA, env=env, capture_output=True)
+    assert done.returncode == 0, (done.stdout + done.stderr).decode()
 
 
-@pytest.mark.parametrize(("series", "release"), BETWEEN)
-def test_each_test_fails_unpatched_and_passes_patched(fetch, series, release):
+@each_release
+def test_each_test_fails_unpatched_and_passes_patched(workbench, series, release):
     patches, left_out = series.select(release)
-    assert next(iter(series.entries)) not in left_out, "the reported fix serves every release"
-    with mirror(fetch(series, release), series.project) as tree:
-        assert other_than("failed", outcomes(series, tree, patches)) == {}
-        apply_to(tree, patches)
-        assert other_than("passed", outcomes(series, tree, patches)) == {}
+    lost = [name for name in left_out if series.entries[name].reported]
+    assert all(series.entries[name].status == "merged" for name in lost)
+    bench = workbench(series, release)
+    # `streamfix status` takes a pass on an unpatched tree to mean "fixed upstream".
+    assert bench.other_than("failed", [], patches) == {}
+    assert bench.other_than("passed", patches, patches) == {}
 
 
-@pytest.mark.parametrize(("series", "name"), PATCHES)
-def test_a_patch_works_with_only_what_it_needs(fetch, series, name):
-    patches, _ = series.select(series.default, only=[name])
-    with mirror(fetch(series, series.default), series.project) as tree:
-        apply_to(tree, patches[:-1])
-        assert other_than("failed", outcomes(series, tree, patches[-1:])) == {}
-        apply_to(tree, patches[-1:])
-        # The file that a pull request would carry, not the suite's own.
-        test = f"tests/test_{series.project}_portable.py"
-        tree.replace({test: portable_test(series, DATA / series.entries[name].test)})
-        results, output = run_tests(forked, series.project, tree.root, [test], tree.root)
-        assert other_than("passed", results) == {}, output
+@each_patch
+def test_every_prefix_works_and_each_patch_adds_to_it(workbench, series, name):
+    patches, _ = series.select(series.default)
+    count = [patch.name for patch in patches].index(name) + 1
+    outcomes = workbench(series).outcomes(patches[:count], patches[count - 1 : count + 1])
+    assert outcomes.pop(name).verdict == "passed"
+    assert all(outcome.verdict == "failed" for outcome in outcomes.values()), outcomes
+
+
+@each_series
+@pytest.mark.parametrize("selection", ["reported", "fixes"])
+def test_a_selection_passes_its_tests(workbench, series, selection):
+    patches, _ = series.select(series.default, [selection])
+    assert patches and workbench(series).other_than("passed", patches, patches) == {}
+
+
+@pytest.mark.parametrize(("series", "release"), WHOLE_SUITE)
+def test_the_whole_suite(fetch, series, release):
+    fetch(series, release)
+    options = [f"--project={series.project}", f"--release={release}", "-m", "not model"]
+    run("tests.tasks.suites", "cpu", *options)

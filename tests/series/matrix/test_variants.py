@@ -1,4 +1,4 @@
-"""What apply, revert and export do with the real series, on the files of each real release."""
+"""What git am, apply, revert and export do with the real series, on each real release's files."""
 
 import shutil
 
@@ -7,60 +7,87 @@ import pytest
 from streamfix.apply import apply, revert
 from streamfix.checkout import Checkout
 from streamfix.export import export
-from streamfix.patch import Patch, paths_of, read_files
-from streamfix.series import Series, nearest
+from streamfix.files import read_files, write_files
+from streamfix.patch import paths_of
+from streamfix.series import Series
 from streamfix.tree import Tree
 from tests.command.toy import commit, git, snapshot
+from tests.tasks.trees import patched_files
 
-from .. import SERIES
+from .. import each_release, each_series
 
-RELEASES = [
-    pytest.param(series, release, id=f"{series.project}-{release}")
-    for series in SERIES
-    for release in [*series.pins, *series.between]
-]
+WHOLE = [], [], []
 
 
-@pytest.mark.parametrize(("series", "release"), RELEASES)
-def test_a_prefix_can_be_completed_and_reverted(fetch, tmp_path, series, release):
-    patches, _ = series.select(release)
-    tree, pristine = Tree(tmp_path), read_files(fetch(series, release), paths_of(patches))
-    tree.replace(pristine)
-    results = []
-    for count in (1, len(patches) // 2, len(patches)):
-        apply(series, tree, release, only=[patch.name for patch in patches[:count]])
-        apply(series, tree, release)
-        results.append(tree.read(pristine))
-        apply(series, tree, release)
-        assert tree.read(pristine) == results[0] != pristine
-        revert(series, tree, release)
-        assert tree.read(pristine) == pristine
+@pytest.fixture
+def root(fetch, tmp_path, series, release):
+    paths = [*paths_of(series.stored().values()), *series.unrecorded, series.version_file]
+    write_files(tmp_path / "tree", read_files(fetch(series, release), paths))
+    return tmp_path / "tree"
 
 
-@pytest.mark.parametrize(("series", "release"), RELEASES)
-def test_apply_then_export_changes_no_byte(fetch, tmp_path, series, release):
-    copy = shutil.copytree(series.folder.parent, tmp_path / "patches")
-    before = snapshot(copy)
-    patches, _ = series.select(release)
-    root = tmp_path / "checkout"
-    Tree(root).replace(read_files(fetch(series, release), paths_of(patches)))
+def check_out(series, root):
     git(root, "init", "-q")
     commit(root, "Upstream")
-    apply(series, Checkout(root), release)
+    return Checkout(series, root)
+
+
+@each_release
+def test_from_each_selection_to_the_next_and_back(root, series, release):
+    before, tree = snapshot(root), Tree(series, root)
+    for only in (["reported"], [], ["fixes"], []):
+        apply(tree, release, (only, [], []))
+        assert list(tree.record().patches) == [p.name for p in series.select(release, only)[0]]
+    revert(tree)
+    assert snapshot(root) == before
+
+
+@each_release
+def test_each_patch_applies_with_its_needs_and_can_be_skipped(fetch, series, release):
+    source = fetch(series, release)
+    for patch in series.select(release)[0]:
+        assert patched_files(source, series.select(release, only=[patch.name])[0])
+        assert patched_files(source, series.select(release, skip=[patch.name])[0])
+
+
+@each_release
+def test_apply_then_export_changes_no_byte(root, tmp_path, series, release):
+    copy = shutil.copytree(series.root / "patches", tmp_path / "patches")
+    before, tree = snapshot(copy), check_out(Series.load(series.project, tmp_path), root)
+    apply(tree, release, WHOLE)
     # With `pin`, every file is written afresh.
-    pin = release == series.default
-    export(Series.load(series.project, tmp_path), Checkout(root), release, None, pin)
+    export(tree, release, None, pin=release == series.default)
     assert snapshot(copy) == before
 
 
-@pytest.mark.parametrize(("series", "release"), RELEASES)
-def test_a_variant_exists_only_for_a_conflict(fetch, series, release):
+@each_series
+def test_git_am_gives_the_tree_that_apply_gives(fetch, tmp_path, series):
+    paths = paths_of(series.stored().values())
+    write_files(tmp_path, read_files(fetch(series, series.default), paths))
+    apply(tree := check_out(series, tmp_path), series.default, WHOLE)
+    applied = git(tmp_path, "log", "--format=%T %B")
+    revert(tree)
+    files = sorted(series.root.glob(f"patches/{series.project}/*.patch"))
+    git(
+        tmp_path,
+        "-c",
+        "user.name=A",
+        "-c",
+        "user.email=a@example.com",
+        "am",
+        "--keep-non-patch",
+        *files,
+    )
+    assert git(tmp_path, "log", "--format=%T %B") == applied
+
+
+@each_release
+def test_a_variant_exists_only_for_a_conflict(root, series, release):
     patches, _ = series.select(release)
-    files = read_files(fetch(series, release), paths_of(patches))
+    files, stored = read_files(root, paths_of(series.stored().values())), series.stored()
     for patch in patches:
         patched = patch.apply(files)
-        if patch.file.parent.name == release:
-            others = [r for r in series.variants(patch.name) if r != release]
-            substitute = Patch.load(series.file(patch.name, nearest(release, others)))
-            assert not substitute.fits(files) or substitute.apply(files) != patched, patch.file
+        others = [made_on for name, made_on in stored if name == patch.name and made_on != release]
+        if patch.file.parent.name == release and others:
+            assert stored[patch.name, series.nearest(release, others)].fits(files) != patched, patch
         files |= patched
