@@ -7,9 +7,9 @@ from matplotlib.figure import Figure
 from .worker import Result
 
 
-def plot(results: dict[str, list[Result]], file: Path) -> None:
+def plot(results: list[Result], file: Path) -> None:
     curves: dict[str, list[Result]] = {}
-    for result in (result for module in results.values() for result in module):
+    for result in results:
         if result.curve:
             curves.setdefault(result.curve, []).append(result)
     if not curves:

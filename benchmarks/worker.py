@@ -16,6 +16,7 @@ _cases: list[Case] = []
 class Result:
     """A case, with its best times in microseconds."""
 
+    module: str
     name: str
     unit: str
     patches: tuple[str, ...]
@@ -33,8 +34,8 @@ def start(module: str, environment: dict[str, str]) -> None:
     atexit.register(gc.unfreeze)
 
 
-def describe() -> list[Result]:
-    return [Result(c.name, c.unit, c.patches, c.curve, c.tokens) for c in _cases]
+def describe(module: str) -> list[Result]:
+    return [Result(module, c.name, c.unit, c.patches, c.curve, c.tokens) for c in _cases]
 
 
 def measure(index: int) -> float:

@@ -6,7 +6,6 @@ import sys
 import pytest
 
 from streamfix import DATA
-from tests.tasks.trees import environment
 
 from .. import SERIES, each_patch, each_release, each_series
 
