@@ -216,6 +216,124 @@ def test_a_stream_in_one_chunk_shows_nothing(run, mock):
         assert lines[fault].startswith("could not tell") and "chunk" in lines[fault]
 
 
+@pytest.mark.parametrize(("last", "verdict"), [(3, "not affected"), (4, "could not tell")])
+def test_a_call_that_the_last_chunk_could_hold_shows_nothing(run, mock, last, verdict):
+    call = {"tool_calls": [{"index": 0, "function": {"name": "now"}}]}
+    parts = {"token_ids": [1]}, {"delta": call, "token_ids": [2] * last}
+    server = mock(lambda h: h.choices(*parts))
+    assert run(server.url).lines["unmet-stop-call"].startswith(verdict)
+
+
+def thinks(tokens_for):
+    """A TensorRT-LLM whose parser strips the reasoning. `tokens_for` takes the budget."""
+
+    def post(handler):
+        tokens = tokens_for(handler.body.get("thinking_token_budget"))
+        reasoning = "".join(tokens).removeprefix("<think>").partition("</think>")[0].strip()
+        logprobs = {"content": [{"token": token} for token in tokens]}
+        handler.choices({"message": {"reasoning_content": reasoning}, "logprobs": logprobs})
+
+    return post
+
+
+TAG = "</ think >"
+
+
+@pytest.mark.parametrize(
+    ("free", "budgeted", "verdict"),
+    [
+        (f"a {TAG} b", f"a {TAG} b", "not affected"),
+        (f"a \n {TAG} \n b", f"a \n {TAG} \n b", "not affected"),
+        (f"a {TAG} b", f"a </ {TAG} b", "affected"),
+        (f"a {TAG} b", f"a {TAG} {TAG} b", "affected"),
+        (f"a {TAG} b", f"c {TAG} b", "could not tell"),
+        ("a \n </think> \n b", "a \n </think> \n b", "could not tell"),
+        ("a b", "a b", "could not tell"),
+    ],
+)
+def test_the_end_tag_is_judged_only_where_the_model_began_it(run, mock, free, budgeted, verdict):
+    post = thinks(lambda budget: ["<think>", *(budgeted if budget else free).split(" ")])
+    line = run(mock(post, owner="tensorrt_llm").url).lines["end-tag-restart"]
+    assert line.startswith(verdict)
+
+
+@pytest.mark.parametrize(
+    ("reasoning", "verdict"),
+    [
+        ("ab", "could not tell"),
+        ("abc", "not affected"),
+        ("abcd", "not affected"),
+        ("abcde", "affected"),
+        ("abcd🌶", "could not tell"),
+    ],
+)
+def test_the_budget_is_judged_only_where_it_was_reached(run, mock, reasoning, verdict):
+    post = thinks(lambda _: ["<think>", *reasoning, "</think>", "!"])
+    line = run(mock(post, owner="tensorrt_llm").url).lines["budget-overrun"]
+    assert line.startswith(verdict)
+
+
+def test_offsets_are_right_for_a_tokenizer_that_drops_the_first_space(run, mock):
+    def post(handler):
+        count = handler.body["max_tokens"]
+        texts = ["mind", *[" mind"] * (count - 1)]
+        offsets = [max(5 * index - 1, 0) for index in range(count)]
+        parts = [{"text": text} for text in texts]
+        handler.choices(*parts, {"logprobs": {"text_offset": offsets}})
+
+    assert run(mock(post).url).lines["text-offset"] == "not affected"
+
+
+def test_the_budget_falls_on_each_token_of_the_end_tag(run, mock):
+    server = mock(thinks(lambda _: f"<think> a b {TAG}".split()), owner="tensorrt_llm")
+    run(server.url)
+    bodies = [body for _, _, body in server.seen[1:] if "Say hello" in str(body)]
+    assert [body.get("thinking_token_budget") for body in bodies] == [None, 2, 3, 4, 5]
+
+
+def test_a_stop_string_outlasts_the_first_chunk(run, mock):
+    def post(handler):
+        count = handler.body["max_tokens"]
+        handler.choices({"text": " mind" * min(count, 9)}, {"text": " mind" * (count - 9)})
+
+    lines = run((server := mock(post, owner="tensorrt_llm")).url).lines
+    assert all(len(body["stop"][0]) > 9 * 5 for _, _, body in server.seen[1:] if "stop" in body)
+    assert lines["stop-prefix"].startswith("affected")
+    assert lines["repeated-text"] == "could not tell: /v1/completions gives 1 choices for 3"
+
+
+def answers(*parts):
+    return lambda h: h.choices(*parts)
+
+
+TAGGED = {"delta": {"content": "Use the "}}, {"delta": {"content": "<think> tag."}}
+REASONED = {"delta": {"reasoning": "Hm."}}, *TAGGED
+
+
+@pytest.mark.parametrize(
+    ("engine", "fault", "post", "reason"),
+    [
+        ("vllm", "tag-in-answer", answers({"token_ids": [1]}, *TAGGED), "no reasoning"),
+        ("vllm", "tag-in-answer", answers(*REASONED), "which tokens"),
+        (
+            "vllm",
+            "prompt-leak",
+            lambda h: h.choices({"prompt_token_ids": [*map(ord, h.body.get("prompt", ""))]}),
+            "splits no character",
+        ),
+        (
+            "tensorrt_llm",
+            "text-offset",
+            answers({"text": "ab", "logprobs": {"tokens": ["a", "b"], "text_offset": [0, 1]}}),
+            "different lengths",
+        ),
+    ],
+)
+def test_it_says_why_it_could_not_tell(run, mock, engine, fault, post, reason):
+    line = run(mock(post, owner=engine).url).lines[fault]
+    assert line.startswith("could not tell") and reason in line
+
+
 def test_a_model_that_varies_is_no_fault(run, mock):
     def post(handler):
         count = len(server.seen)
@@ -311,8 +429,9 @@ def test_an_engine_that_does_not_name_itself(run, mock):
 
 
 @pytest.mark.parametrize("form", [[], ["--json"]])
-def test_a_key_in_the_urls_path_is_hidden(run, mock, form):
-    server = mock(splits_characters(rightly))
+def test_a_key_in_the_urls_path_or_the_models_name_is_hidden(run, mock, form):
+    models = {"data": [{"id": f"\x1b{KEY}", "owned_by": "vllm"}]}
+    server = mock(splits_characters(lambda *_: ""), lambda h: h.reply(models))
     assert f"{server.url}/***/é b" in run(f"{server.url}/{KEY}/é b", *form).out.replace(
         "\\u00e9", "é"
     )

@@ -52,13 +52,15 @@ def a_begun_end_tag_is_not_restarted(server: Server, stream: bool = False) -> No
     """The budget falls on each token of the model's own end tag in turn."""
     (free,) = server.chat(EASY_QUESTION, max_tokens=LENGTH, logprobs=True)
     before, reasoning, after = split_tokens(free)
+    while after and after[0].isspace():  # which some parsers strip from the reasoning
+        reasoning.append(after.pop(0))
     if not (match := re.match(r"\s*<[^<>]+>", "".join(after))):
         raise Undecided("the model wrote no end tag after its reasoning")
     if after[0].startswith(match[0]):
         raise Undecided("the model's end tag is one token, so it cannot be restarted")
     begun, occurred = before + reasoning + after[:1], False
     closed = "".join(before + reasoning) + match[0]
-    for budget in range(len(reasoning) + 1, len(reasoning) + 4):
+    for budget in range(len(reasoning), len(reasoning) + 4):
         choice = think(server, EASY_QUESTION, budget, stream)
         if choice.tokens[: len(begun)] == begun:
             occurred, raw = True, "".join(choice.tokens)

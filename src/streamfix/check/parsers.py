@@ -14,8 +14,8 @@ LENGTH = 384
 # Qwen3 then reasons for one token. Other models take no notice.
 BRIEFLY = " /no_think"
 TOOLS = [{"type": "function", "function": {"name": "now", "description": "Gives the time."}}]
-# Their lengths decide how much text is held back.
-NEVER_MET = ["@~@", "@~@~@~@~@~@~"]
+NEVER_MET = "@~@"
+SHORTEST_CALL = 4  # in tokens: two tags, a name and the end
 VLLM_TOKENS = {"return_token_ids": True}
 
 
@@ -51,13 +51,14 @@ def _message(choice: Choice) -> dict[str, object]:
     return {"reasoning": choice.reasoning.strip(), "content": choice.text.strip(), "calls": calls}
 
 
-def _unmet_stops_change_nothing(server: Server, question: str, plain: Choice, **body: Any) -> None:
-    for stop in NEVER_MET:
-        held = ask(server, question, stream=True, stop=[stop], **body)
-        expect_same(held, plain)
-        # Nothing is held back from the last chunk, so the tags must come before it.
-        if len({count for _, count in held.progress if count}) < 3:
-            raise Undecided("the server streamed the answer in too few chunks")
+def _expect_same_with_a_stop(server: Server, question: str, plain: Choice, **body: Any) -> None:
+    held = ask(server, question, stream=True, stop=[NEVER_MET], **body)
+    expect_same(held, plain)
+    # The last step holds nothing back, so the answer or the call must begin before it.
+    total = len(held.token_ids)
+    early = [(length, count) for length, count in held.progress if 0 < count < total]
+    if not any(total - count < SHORTEST_CALL if held.calls else length for length, count in early):
+        raise Undecided("the server streamed the answer in too few chunks")
 
 
 def an_unmet_stop_leaves_the_reasoning(server: Server) -> None:
@@ -65,7 +66,7 @@ def an_unmet_stop_leaves_the_reasoning(server: Server) -> None:
     plain = ask(server, question, stream=True, **body)
     if not (plain.reasoning.strip() and plain.text.strip()):
         raise Undecided("no reasoning and answer came back; the server may have no such parser")
-    _unmet_stops_change_nothing(server, question, plain, **body)
+    _expect_same_with_a_stop(server, question, plain, **body)
 
 
 def an_unmet_stop_leaves_a_tool_call(server: Server) -> None:
@@ -73,7 +74,7 @@ def an_unmet_stop_leaves_a_tool_call(server: Server) -> None:
     plain = ask(server, question, stream=True, **body)
     if not plain.calls:
         raise Undecided("the model called no tool")
-    _unmet_stops_change_nothing(server, question, plain, **body)
+    _expect_same_with_a_stop(server, question, plain, **body)
 
 
 def _streamed_and_not(server: Server, answer: str, suffix: str = "", **body: Any) -> list[Choice]:
