@@ -104,10 +104,17 @@ def serve(body, tokenizer, *candidates, **options):
     return events if result._streaming else handler(result, args).model_dump()
 
 
+def without_nulls(fields):
+    return {key: value for key, value in fields.items() if value is not None}
+
+
 def receive(body, tokenizer, *candidates, **options):
     """What a client has of each choice when the request is over, streamed or not."""
     reply = serve(body, tokenizer, *candidates, **options)
-    chunks = [json.loads(e.removeprefix("data: ")) for e in reply] if body["stream"] else [reply]
+    chunks = [
+        json.loads(data.removeprefix("data: "), object_hook=without_nulls)
+        for data in (reply if body["stream"] else [json.dumps(reply)])
+    ]
     received = [
         SimpleNamespace(text="", reasoning="", calls=[], logprobs={}, finish_reason=None)
         for _ in candidates
@@ -123,6 +130,6 @@ def receive(body, tokenizer, *candidates, **options):
             client.calls += [{"name": "", "arguments": ""}] * (index == len(client.calls))
             for key, text in call["function"].items():
                 client.calls[index][key] += text
-        for key, values in (choice.get("logprobs") or {}).items():
+        for key, values in choice.get("logprobs", {}).items():
             client.logprobs.setdefault(key, []).extend(values)
     return received

@@ -1,0 +1,96 @@
+"""What a TensorRT-LLM chat token costs, from `_handle_response` to the SSE string, with gpt2."""
+
+import functools
+import json
+import random
+import time
+from typing import Any
+
+from tensorrt_llm_tests.support.openai_test_utils import (
+    CHAT,
+    encode,
+    engine_responses,
+    start_request,
+)
+from tensorrt_llm_tests.support.text_tokenizers import byte_level
+
+from .case import Case
+
+WORDS = ['The', 'ferry', 'left', 'at', '6:40,', 'late', 'again.', '"Mind', 'the', '{wet}', 'steps,"', 'said', 'a', 'deckhand;', 'nobody', 'did.\n\nWe', 'counted', '17', 'gulls,', 'a', 'café', 'menu', 'and', 'one', '<b>very</b>', 'old', 'map', 'of', 'the', 'estuary.']
+NAMED_TOOL = {
+    "tools": [{"type": "function", "function": {"name": "write"}}],
+    "tool_choice": {"type": "function", "function": {"name": "write"}},
+}
+USAGE = {"stream_options": {"include_usage": True, "continuous_usage_stats": True}}
+WINDOW = 1024  # tokens that are timed, at the end of the output
+SECONDS = 0.15  # for which they are timed
+
+
+@functools.cache
+def token_ids(count: int, as_argument: bool) -> list[int]:
+    text = " ".join(random.Random(0).choices(WORDS, k=count))
+    return encode(byte_level(), json.dumps({"text": text}) if as_argument else text)[:count]
+
+
+def streamed(tokens: int, body: dict[str, Any] | None = None, **options: Any) -> float:
+    """Seconds a token near the end of a stream of `tokens` tokens."""
+    body = CHAT | {"stream": True} | (body or {})
+    ids = token_ids(tokens, "tools" in body)
+    start = max(tokens - WINDOW, 0)
+    elapsed, handled = 0.0, 0
+    began = time.process_time()
+    while not handled or time.process_time() - began < SECONDS:
+        result, handler, args = start_request(body, byte_level(), **options)
+        responses = list(engine_responses(result, [ids[start:]]))
+        if start:  # All that comes before, in one response.
+            earlier = next(engine_responses(result, [ids]))
+            earlier.result.output_token_ids = [ids[:start]]
+            result._handle_response(earlier)
+            handler(result, args)
+        clock = time.process_time()
+        for response in responses:
+            result._handle_response(response)
+            handler(result, args)
+        elapsed += time.process_time() - clock
+        handled += tokens - start
+    return elapsed / handled
+
+
+def first_request() -> float:
+    """Seconds for the first 16 tokens that a new tokenizer serves, with logprobs."""
+    body = CHAT | {"stream": True, "logprobs": True, "top_logprobs": 1}
+    ids = token_ids(16, False)
+    clock = time.process_time()
+    for _ in range(50):
+        tokenizer = type(byte_level())(byte_level().tokenizer)
+        result, handler, args = start_request(body, tokenizer)
+        for response in engine_responses(result, [ids]):
+            result._handle_response(response)
+            handler(result, args)
+    return (time.process_time() - clock) / 50
+
+
+CHUNKS = ("chat-chunks",)
+CASES = [
+    *(
+        Case(
+            f"Chat, {tokens:,} tokens",
+            functools.partial(streamed, tokens),
+            patches=CHUNKS if tokens in (128, 32768) else (),
+            curve="TensorRT-LLM chat",
+            tokens=tokens,
+        )
+        for tokens in (128, 1024, 4096, 32768)
+    ),
+    Case(
+        "Chat with deepseek-r1 and continuous usage, 32,768 tokens",
+        functools.partial(streamed, 32768, USAGE, reasoning_parser="deepseek-r1"),
+    ),
+    Case(
+        "A named tool's argument, 32,768 tokens",
+        functools.partial(streamed, 32768, NAMED_TOOL),
+        patches=CHUNKS,
+    ),
+    Case("Chat at stream_interval 100", functools.partial(streamed, 4096, stream_interval=100)),
+    Case("A first request, 16 tokens with logprobs", first_request, unit="request"),
+]

@@ -1,0 +1,77 @@
+"""Chat chunks cost less, and are byte for byte those that the protocol's models give."""
+
+import json
+from unittest import mock
+
+import pytest
+from openai_test_utils import CHAT, byte_level_tokenizer, encode, engine_responses, start_request
+
+from tensorrt_llm.serve import postprocess_handlers as handlers
+
+pytestmark = pytest.mark.cpu_only
+
+TOKENIZER = byte_level_tokenizer()
+TEXT = "".join(map(chr, range(128))) + 'é\u2028🌶</think>"\\{]}'
+USAGE = {"include_usage": True}
+NAMED_TOOL = {
+    "tools": [{"type": "function", "function": {"name": "write"}}],
+    "tool_choice": {"type": "function", "function": {"name": "write"}},
+}
+
+
+def events_of(body, *texts, **options):
+    body = CHAT | {"model": 'a "modèl"\\', "stream": True, "n": len(texts)} | body
+    result, handler, args = start_request(body, TOKENIZER, stream_created=1, **options)
+    events = []
+    candidates = [encode(TOKENIZER, text) for text in texts]
+    for step, response in enumerate(engine_responses(result, candidates)):
+        response.result.avg_decoded_tokens_per_iter = [None, 1, 7 / 3][step % 3]
+        result._handle_response(response)
+        events += handler(result, args)
+    return events
+
+
+def spy_on(name):
+    return mock.patch.object(handlers, name, wraps=getattr(handlers, name))
+
+
+def test_a_plain_chunk_builds_no_models():
+    with spy_on("ChatCompletionResponseStreamChoice") as built:
+        events = events_of({}, TEXT)
+    assert len(events) > 100
+    assert built.call_count <= 3
+
+
+@pytest.mark.parametrize("parser", [None, "deepseek-r1"])
+@pytest.mark.parametrize("texts", [[TEXT], [TEXT, TEXT[::-1][:90]]], ids=["one", "two"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        {},
+        {"stop": "XYZ"},
+        {"logprobs": True},
+        {"stream_options": USAGE},
+        {"stream_options": USAGE | {"continuous_usage_stats": True}},
+    ],
+)
+def test_chunks_are_those_of_the_models(body, texts, parser):
+    with mock.patch.object(handlers, "_plain_chunks", return_value=None, create=True):
+        expected = events_of(body, *texts, reasoning_parser=parser)
+    assert events_of(body, *texts, reasoning_parser=parser) == expected
+
+
+def streamed_arguments(text, interval):
+    deltas = [
+        json.loads(event.removeprefix("data: "))["choices"][0]["delta"]
+        for event in events_of(NAMED_TOOL, text, stream_interval=interval)
+    ]
+    return "".join(c["function"]["arguments"] for d in deltas for c in d.get("tool_calls", []))
+
+
+@pytest.mark.parametrize("interval", [1, 2, 5])
+@pytest.mark.parametrize("value", [{"a": [TEXT, {"b": "\\"}]}, [[], "]"], '"}', True])
+def test_a_named_tools_argument_is_parsed_at_its_end(value, interval):
+    arguments = " " + json.dumps(value)
+    with spy_on("forced_tool_arguments_end") as parsed:
+        assert streamed_arguments(arguments + '}{"more', interval) == arguments
+    assert parsed.call_count <= 5

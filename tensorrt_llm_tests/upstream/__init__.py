@@ -1,0 +1,1 @@
+"""TensorRT-LLM's own tests, and our updates to them."""
