@@ -55,7 +55,7 @@ class CudaExecutor(Executor):
 
 def decode(executor, script):
     tokenizer = executor.tokenizer
-    (filler,), (opener,) = tokenizer.encode(" so"), tokenizer.encode("</")
+    (filler,), opener = tokenizer.encode(" so"), tokenizer.encode("</think>")[0]
     wanted = tokenizer.encode(SCRIPTS[script][0])
 
     def model(output):
