@@ -27,6 +27,8 @@ class Calls:
     end: str = ""
     # Whether an answer can come before the calls.
     follows_text: bool = True
+    # Whether they end the turn, so that the format has no place for later text.
+    ends_turn: bool = False
 
     def write(self, calls):
         written = self.between.join(self.call(*call) for call in calls)
@@ -55,11 +57,13 @@ def gemma_value(value):
     return dumps(value)
 
 
+END_OF_TURN = "<|eot_id|>"
 TOOL_CALL = "<tool_call>", "</tool_call>"
 HERMES = Calls(
     lambda n, a: f"<tool_call>\n{dumps({'name': n, 'arguments': a})}\n</tool_call>",
     TOOL_CALL,
     between="\n",
+    ends_turn=True,
 )
 QWEN_XML = Calls(
     lambda n, a: (
@@ -93,6 +97,7 @@ DSML = Calls(
     ("｜DSML｜",),
     start="\n\n<｜DSML｜tool_calls>\n",
     end="</｜DSML｜tool_calls>",
+    ends_turn=True,
 )
 GLM = Calls(
     lambda n, a: (
@@ -109,13 +114,16 @@ KIMI = Calls(
     KIMI_CALL + KIMI_SECTION,
     start=KIMI_SECTION[0],
     end=KIMI_SECTION[1],
+    ends_turn=True,
 )
 GEMMA = Calls(
     lambda n, a: f"<|tool_call>call:{n}{gemma_value(a)}<tool_call|>",
     ("<|tool_call>", "<tool_call|>", '<|"|>'),
 )
 MISTRAL = Calls(
-    lambda n, a: f"[TOOL_CALLS]{n}[ARGS]{dumps(a)}", ("[TOOL_CALLS]", "[ARGS]")
+    lambda n, a: f"[TOOL_CALLS]{n}[ARGS]{dumps(a)}",
+    ("[TOOL_CALLS]", "[ARGS]"),
+    ends_turn=True,
 )
 MINIMAX = Calls(
     lambda n, a: (
@@ -166,7 +174,8 @@ class Setup:
     @cached_property
     def chat(self):
         """A `Chat` with these parsers, and a tokenizer that has the tags as tokens."""
-        tokenizer = make_tokenizer(*((), self.tags) if self.special else (self.tags,))
+        tags = ((), self.tags) if self.special else (self.tags, ())
+        tokenizer = make_tokenizer(*tags, eos_token=END_OF_TURN)
         opened = self.reasoning_parser and not self.opening
         prompt = "Hi\n" + (self.think[0] if opened else "")
         parsers = self.reasoning_parser, self.tool_parser

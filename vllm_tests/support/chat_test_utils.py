@@ -19,9 +19,9 @@ TOOLS = [{"type": "function", "function": {"name": "now"}}]
 
 
 @cache
-def make_tokenizer(tags: tuple[str, ...], special: tuple[str, ...] = ()):
+def make_tokenizer(tags: tuple[str, ...], special: tuple[str, ...] = (), **options):
     """GPT-2's tokenizer, with a token for each tag."""
-    tokenizer = AutoTokenizer.from_pretrained("openai-community/gpt2")
+    tokenizer = AutoTokenizer.from_pretrained("openai-community/gpt2", **options)
     tokenizer.add_tokens(list(tags))
     tokenizer.add_special_tokens({"additional_special_tokens": list(special)})
     return get_cached_tokenizer(tokenizer)
@@ -58,7 +58,7 @@ async def play(tokenizer, params, prompt, outputs, step=1, merge=1, interval=1):
 
     for steps, end in enumerate(range(step, max(map(len, outputs)) + step, step), 1):
         batch = []
-        for child, output in zip(children, outputs):
+        for child, output in zip(children, outputs, strict=True):
             if ids := output[end - step : end]:
                 batch.append(EngineCoreOutput(child.request_id, ids))
                 if end >= len(output):

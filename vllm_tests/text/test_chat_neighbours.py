@@ -1,0 +1,138 @@
+"""What shares chat's way to a parser: Responses and derender. And what that way costs."""
+
+import json
+from copy import copy
+from unittest.mock import MagicMock
+
+import pytest
+
+pytest.importorskip("vllm", minversion="0.36.0")
+
+from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
+from vllm.entrypoints.openai.responses import context, protocol, serving
+from vllm.logprobs import Logprob
+
+from ..support.chat_setups import SETUPS
+from ..support.chat_test_utils import play, run
+from ..support.derender_test_utils import derender_chunks, make_derenderer
+
+CALLS = [("now", {"a": "b c"})] * 2
+
+
+def respond(setup, text, step, **fields):
+    """The events of a streamed /v1/responses, with logprobs."""
+    chat = setup.chat
+    tools = [{"type": "function", "name": "now"}] if setup.calls else []
+    include = ["message.output_text.logprobs"]
+    request = protocol.ResponsesRequest(
+        input="Hi", stream=True, tools=tools, include=include, **fields
+    )
+    parser = chat.server.parser_cls(chat.tokenizer, request.tools)
+    params = copy(parser.adjust_request(request).to_sampling_params(1000))
+    params.logprobs = None
+    state = context.SimpleContext(response_parser=parser)
+    server = object.__new__(serving.OpenAIServingResponses)
+    server.use_harmony = server.return_tokens_as_token_ids = False
+
+    async def states():
+        outputs = [chat.encode(text)]
+        async for result in play(chat.tokenizer, params, chat.prompt, outputs, step):
+            [output] = result.outputs
+            output.logprobs = [
+                {i: Logprob(-1.0, 1, chat.tokenizer.decode(i))}
+                for i in output.token_ids
+            ]
+            state.append_output(result)
+            yield state
+
+    async def collect():
+        arguments = request, params, states(), state, "model", chat.tokenizer
+        events = server._process_simple_streaming_events(
+            *arguments, MagicMock(), 0, lambda event: event
+        )
+        return [event async for event in events]
+
+    return run(collect())
+
+
+def deltas(events, kind):
+    return [event for event in events if event.type == f"response.{kind}.delta"]
+
+
+@pytest.mark.parametrize("step", [1, 2, 100])
+def test_responses_text_and_logprobs_under_an_unmet_stop(step):
+    events = respond(
+        SETUPS["deepseek_r1"], "Easy.</think>Yes, it is", step, stop="####"
+    )
+    assert "".join(e.delta for e in deltas(events, "reasoning_text")) == "Easy."
+    texts = deltas(events, "output_text")
+    assert "".join(e.delta for e in texts) == "Yes, it is"
+    for event in texts:
+        tokens = "".join(entry.token for entry in event.logprobs)
+        assert tokens.removesuffix("<|eot_id|>") == event.delta
+
+
+@pytest.mark.parametrize("step", [1, 2, 5, 100])
+@pytest.mark.parametrize("name", ["glm45+glm47", "deepseek_r1+deepseek_v3"])
+def test_responses_calls_under_an_unmet_stop(name, step):
+    setup = SETUPS[name]
+    events = respond(setup, setup.write(calls=CALLS) + "Done", step, stop="####")
+    items = [e.item for e in events if e.type == "response.output_item.done"]
+    calls = [item for item in items if item.type == "function_call"]
+    assert [(call.name, json.loads(call.arguments)) for call in calls] == CALLS
+    assert "".join(e.delta for e in deltas(events, "output_text")).strip() == "Done"
+
+
+@pytest.mark.parametrize("step", [1, 2, 3, 100])
+def test_derender_parses_a_chunk_of_several_tokens(step):
+    chat = SETUPS["deepseek_r1"].chat
+    ids = chat.encode("<think>Easy 🌶</think>Yes")[:-1]
+    choices = derender_chunks(
+        make_derenderer(chat.tokenizer, "deepseek_r1").derender_chat_stream,
+        chat.encode("Hi")[:-1],
+        [ids[start : start + step] for start in range(0, len(ids), step)],
+        "length",
+        chat_request=ChatCompletionRequest(
+            messages=[{"role": "user", "content": "Hi"}]
+        ),
+    )
+    assert "".join(choice.delta.reasoning or "" for choice in choices) == "Easy 🌶"
+    assert "".join(choice.delta.content or "" for choice in choices) == "Yes"
+
+
+def test_a_chunk_has_one_entry_for_each_call():
+    setup = SETUPS["deepseek_v3+deepseek_v31"]
+    ids = setup.chat.encode(setup.write(calls=CALLS))
+    _role, event, _done = setup.chat.events(ids, step=len(ids))
+    [choice] = json.loads(event.removeprefix("data: "))["choices"]
+    assert [call["index"] for call in choice["delta"]["tool_calls"]] == [0, 1]
+
+
+def record_deltas(monkeypatch, chat, ids, **options):
+    seen, parse = [], chat.server.parser_cls.parse_delta
+
+    def record(self, delta_text, delta_token_ids, **rest):
+        seen.append((delta_text, delta_token_ids))
+        return parse(self, delta_text, delta_token_ids, **rest)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(chat.server.parser_cls, "parse_delta", record)
+        chat.events(ids, **options)
+    return seen
+
+
+def test_an_unmet_stop_is_invisible_to_a_parser_at_one_token_a_step(monkeypatch):
+    chat = SETUPS["deepseek_r1"].chat
+    ids = chat.encode("a, b 🌶 extraordinary</think>c.")
+    plain = record_deltas(monkeypatch, chat, ids)
+    assert [token_ids for _, token_ids in plain] == [[i] for i in ids]
+    assert record_deltas(monkeypatch, chat, ids, stop=["</answer>"]) == plain
+
+
+@pytest.mark.parametrize("name", ["qwen3+hermes", "glm45+glm47", "qwen3"])
+def test_a_parser_is_called_about_once_a_step(monkeypatch, name):
+    setup = SETUPS[name]
+    ids = setup.chat.encode(setup.write("so " * 200, "it " * 200, CALLS * 10))
+    seen = record_deltas(monkeypatch, setup.chat, ids, step=100, stop=["###"])
+    # The reasoning's two tags each split a step.
+    assert len(seen) <= len(ids) // 100 + 1 + 4

@@ -1,0 +1,63 @@
+"""A stream and the unstreamed response both have all that the model wrote."""
+
+import pytest
+
+from ..support.chat_test_utils import Chat, make_tokenizer
+
+BEGIN, SEP, END = "<｜tool▁call▁begin｜>", "<｜tool▁sep｜>", "<｜tool▁call▁end｜>"
+BEGIN_ALL, END_ALL = "<｜tool▁calls▁begin｜>", "<｜tool▁calls▁end｜>"
+TAGS = (
+    *("<think>", "</think>", "<tool_call>", "</tool_call>", "<|channel>", "<channel|>"),
+    *("[TOOL_CALLS]", "[ARGS]", BEGIN, SEP, END, BEGIN_ALL, END_ALL),
+)
+NOW = [("now", "{}")]
+
+
+def check(reasoning, tool, output, expected):
+    chat = Chat(make_tokenizer(TAGS), reasoning, tool, enable_thinking=True)
+    ids = chat.encode(output)
+    assert chat.streamed(ids) == [expected]
+    assert chat.unstreamed(ids) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("tool", "output"),
+    [
+        ("hermes", "a <"),
+        ("llama3_json", '{"a": 1}'),
+        ("llama3_json", '{"name": "Bo", "age": 3}'),
+        ("pythonic", "[1, 2] it is"),
+        ("pythonic", "[sqrt(2)] it is"),
+        ("pythonic", "[see"),
+    ],
+)
+def test_answer_that_begins_like_a_call_is_content(tool, output):
+    check(None, tool, output, ("", output, []))
+
+
+@pytest.mark.parametrize(
+    ("tool", "call", "content"),
+    [
+        ("glm47", "<tool_call>now</tool_call>", "Done"),
+        ("deepseek_v31", f"{BEGIN_ALL}{BEGIN}now{SEP}{{}}{END}{END_ALL}", "Done"),
+        ("llama3_json", '{"name": "now", "parameters": {}}', "Done"),
+        ("pythonic", "[now()]", "Done"),
+        ("mistral", "[TOOL_CALLS]now[ARGS]{}", ""),
+    ],
+)
+def test_text_after_a_call(tool, call, content):
+    check(None, tool, call + "Done", ("", content, NOW))
+
+
+@pytest.mark.parametrize(
+    ("reasoning", "output", "expected"),
+    [
+        ("deepseek_r1", "Hm.</think>Use <think> here", ("Hm.", "Use <think> here")),
+        ("deepseek_r1", "a<think>b<think>c</think>d", ("ab<think>c", "d")),
+        ("qwen3", "Hm.</think>Yes</think>", ("Hm.", "Yes")),
+        ("glm45", "a <", ("a <", "")),
+        ("gemma4", "<|channel>though", ("though", "")),
+    ],
+)
+def test_tags_and_their_beginnings_in_text(reasoning, output, expected):
+    check(reasoning, None, output, (*expected, []))
