@@ -9,6 +9,7 @@ import pytest
 from result_test_utils import (
     encode_each,
     generate,
+    new_response,
     new_result,
     receive,
     run_request,
@@ -16,7 +17,7 @@ from result_test_utils import (
     word_tokenizer,
 )
 
-from tensorrt_llm.executor.postprocessor_hook import emit
+from tensorrt_llm.executor.postprocessor_hook import emit, terminate
 from tensorrt_llm.executor.result import DetokenizedGenerationResultBase, GenerationResult
 
 pytestmark = pytest.mark.cpu_only
@@ -85,13 +86,13 @@ def test_text_that_a_hook_keeps_until_the_end_is_not_lost(endpoint):
 class ClientResult(DetokenizedGenerationResultBase, GenerationResult):
     """Like the LLM API's RequestOutput, it gets only the attributes of a GenerationResult."""
 
-    def __init__(self, executor, n=1):
+    def __init__(self, executor, n=1, hook=None):
         params = new_result(TOKENIZER, n=n, stop="END").sampling_params
         request = SimpleNamespace(
             id=7, sampling_params=params, postproc_params=None, streaming=True, trace_headers=None
         )
         GenerationResult.__init__(self, request, executor=executor)
-        self.tokenizer, self._post_processor_hook = TOKENIZER, None
+        self.tokenizer, self._post_processor_hook = TOKENIZER, hook
 
 
 @pytest.mark.parametrize(
@@ -106,11 +107,18 @@ class ClientResult(DetokenizedGenerationResultBase, GenerationResult):
     ],
 )
 def test_engine_is_told_once_if_it_is_still_generating(texts, steps, aborted):
-    executor = mock.Mock(spec=["abort_request"])
+    executor = mock.Mock(spec=["abort_request", "init_rpc_executor"])
     result = ClientResult(executor, len(texts))
     received = receive(result, generate(result, ids_of(*texts)))
     assert (len(received[0].deltas), result.aborted()) == (steps, aborted)
     assert executor.abort_request.call_args_list == [mock.call(7)] * aborted
+
+
+def test_request_that_a_hook_has_cancelled_is_not_cancelled_again():
+    executor = mock.Mock(spec=["abort_request"])
+    result = ClientResult(executor, hook=lambda chunk: terminate("policy"))
+    receive(result, generate(result, ids_of("one two")))
+    executor.abort_request.assert_called_once()
 
 
 def test_failure_to_cancel_does_not_fail_the_request():
@@ -131,3 +139,19 @@ def test_only_a_round_trip_leaves_the_event_loop(over_rpc):
 
     asyncio.run(read())
     assert [thread is not threading.current_thread() for thread in threads] == [over_rpc]
+
+
+def test_beam_that_the_engine_has_finished_still_moves_with_the_others():
+    result = new_result(TOKENIZER, n=2, use_beam_search=True, stop="END")
+    responses = [
+        new_response(ids_of("Hi", "one"), ["END_ID", "END_ID"], False, logprobs=False),
+        new_response(ids_of("one two", "Hi"), ["LENGTH", "END_ID"], True, logprobs=False),
+    ]
+    receive(result, responses)
+    assert [output.text for output in result.outputs] == ["one two", "Hi"]
+
+
+def test_stop_string_ends_a_beam_search():
+    result = new_result(TOKENIZER, use_beam_search=True, stop="END")
+    result._handle_response(new_response(ids_of("Hi END"), [None], False, logprobs=False))
+    assert (result.outputs[0].text, result._done, result.aborted()) == ("Hi ", True, True)

@@ -77,3 +77,13 @@ def test_text_before_an_incomplete_character_is_sent():
     tokenizer = word_tokenizer("one two three")
     _, [client] = run_request(tokenizer, [encode_each(tokenizer, "one two🌶 three")], step=4)
     assert client.deltas == ["one two", "🌶 three"]
+
+
+def test_decode_stream_takes_over_again_after_invalid_bytes():
+    tokenizer = word_tokenizer()
+    ids = encode_each(tokenizer, "ข")[:1] * 50 + encode_each(tokenizer, "abc")
+    with mock.patch.object(tokenizer_module, "DecodeStream", wraps=decoders.DecodeStream) as new:
+        text, states = "", None
+        for tid in ids:
+            text, states = tokenizer.hf_decode_incrementally([tid], text, states)
+    assert (text, new.call_count) == ("�" * 50 + "abc", 2)

@@ -207,7 +207,33 @@ def test_hooks_rewrite_of_an_unstreamed_sibling_is_kept():
 
 @pytest.mark.parametrize("streaming, step", [(True, 1), (True, 2), (True, 8), (False, 1)])
 def test_ids_end_alike_when_the_stops_last_token_starts_a_character(streaming, step):
-    ids = encode_each(byte_level(), "go ข้อ and on")
+    ids = encode_each(byte_level(), "go 🌶 and on")
     assert byte_level().decode(ids[:2]) == "go \ufffd"
     _, [client] = run_request(byte_level(), [ids], step, streaming=streaming, stop="o ")
-    assert (client.text, byte_level().decode(client.token_ids)) == ("g", "go ข")
+    assert (client.text, byte_level().decode(client.token_ids)) == ("g", "go 🌶")
+
+
+def test_ids_that_include_the_prompt_are_not_cut_at_a_stop_string_in_it():
+    ids = encode_each(byte_level(), "The END of a prompt. A reply")
+    result, _ = run_request(
+        byte_level(), [ids], streaming=False, stop="END", exclude_input_from_output=False
+    )
+    assert result.outputs[0].token_ids == ids
+
+
+def test_finished_outputs_of_equal_requests_are_equal():
+    ids = [encode_each(byte_level(), "one two")]
+    assert run_request(byte_level(), ids)[0].outputs == run_request(byte_level(), ids)[0].outputs
+
+
+def test_stop_at_an_invalid_byte_is_not_found_inside_a_character():
+    for count in range(20, 32):
+        ids = encode_each(byte_level(), "🌶" * count, " \ufffd", "🌶" * 9)
+        result, _ = run_request(byte_level(), [ids], streaming=False, stop="\ufffd")
+        assert result.outputs[0].token_ids[: 3 * count + 1] == ids[: 3 * count + 1]
+
+
+def test_stop_word_does_not_change_the_text_before_it():
+    ids = encode_each(t5(), "it '", "so b")  # Clean-up makes "it'so b" of them.
+    result, _ = run_request(t5(), [ids], streaming=False, stop=["so b", " b"])
+    assert result.outputs[0].text == "it '"
