@@ -6,7 +6,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from streamfix.table import print_table
+from streamfix import print_table
 from vllm_tests.support.chat_setups import SETUPS, Setup
 
 from .case import Case

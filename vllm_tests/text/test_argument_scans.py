@@ -1,20 +1,20 @@
 """Tool parsers stream a long argument without reading it again for each delta."""
 
 import inspect
-import re
 import tracemalloc
 
 import pytest
+import regex as re
 
 from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
 from vllm.tool_parsers import ToolParserManager
 
 from ..support.chat_test_utils import make_tokenizer
 
-BEGIN, SEP, END = "<｜tool▁call▁begin｜>", "<｜tool▁sep｜>", "<｜tool▁call▁end｜>"
-ALL = "<｜tool▁calls▁begin｜>"
+ALL, BEGIN = "<｜tool▁calls▁begin｜>", "<｜tool▁call▁begin｜>"
+SEP, END = "<｜tool▁sep｜>", "<｜tool▁call▁end｜>"
 TAGS = BEGIN, SEP, END, ALL, "<｜tool▁calls▁end｜>"
-# What comes before the calls, before a string's contents, after them, and between calls.
+# The text before the calls, before and after a string's contents, and between calls.
 FORMATS = {
     "hermes": (
         "So <b",

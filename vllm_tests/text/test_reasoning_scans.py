@@ -2,6 +2,7 @@
 
 import json
 import tracemalloc
+from unittest.mock import Mock
 
 import pytest
 
@@ -13,7 +14,7 @@ from vllm.parser import ParserManager
 from ..support.chat_test_utils import Chat, make_tokenizer, run
 
 TAGS = "<think>", "</think>", "<tool_call>", "</tool_call>", "<|im_start|>"
-TAGS += "<|channel>", "<channel|>"
+TAGS += "<|channel>", "<channel|>", "<｜tool▁calls▁begin｜>", "<｜tool▁calls▁end｜>"
 USAGE = {"stream_options": {"include_usage": True, "continuous_usage_stats": True}}
 THINKING_OFF = "<think></think>"
 
@@ -36,11 +37,12 @@ class Id(int):
         (["qwen3", "hermes"], "Hi", "<think>Hm"),
         (["qwen3", "qwen3_coder"], THINKING_OFF, "Yes"),
         (["gemma4", "gemma4"], "Hi", "Yes"),
+        ([None, "deepseek_v3"], "Hi", "<｜tool▁calls▁begin｜>"),
     ],
 )
 def test_a_step_does_not_touch_earlier_output(parsers, prompt, start):
     chat = Chat(make_tokenizer(TAGS), *parsers, prompt=prompt)
-    request = ChatCompletionRequest(messages=[], stream=True, **USAGE)
+    request = ChatCompletionRequest(messages=[], stream=True, **chat.fields, **USAGE)
     [word] = map(Id, chat.tokenizer.encode(" something"))
     steps = [[i] for i in chat.tokenizer.encode(start)]
     steps += [[word]] * 20 + [[word] * 5000] + [[word]] * 5
@@ -105,7 +107,9 @@ def test_parsers_get_the_history_of_their_own_phase(step, monkeypatch):
 
 
 def running_counts(chat, text):
-    frames = chat.events(chat.tokenizer.encode(text), return_token_ids=True, **USAGE)
+    """`text` is encoded in pieces, which an underscore separates."""
+    ids = [i for piece in text.split("_") for i in chat.tokenizer.encode(piece)]
+    frames = chat.events(ids, return_token_ids=True, **USAGE)
     usages = [
         json.loads(frame.removeprefix("data: "))["usage"] for frame in frames[1:-2]
     ]
@@ -141,3 +145,15 @@ def test_reasoning_after_a_closed_prompt_counts(parsers, thinking, text):
     template = {"thinking": thinking, "enable_thinking": thinking}
     chat = Chat(make_tokenizer(TAGS), *parsers, prompt=THINKING_OFF, **template)
     assert running_counts(chat, text)[-1] == 2
+
+
+def test_gemma4_counts_before_an_end_tag_that_is_spelled():
+    chat = Chat(make_tokenizer(TAGS), "gemma4", "gemma4")
+    assert running_counts(chat, "a b<channel_|>")[-1] > 0
+
+
+def test_the_whole_text_is_still_logged():
+    chat = Chat(make_tokenizer(TAGS))
+    chat.server.enable_log_outputs, chat.server.request_logger = True, Mock()
+    chat.events(chat.encode("a b c"))
+    assert chat.server.request_logger.log_outputs.call_args.kwargs["outputs"] == "a b c"
