@@ -2,7 +2,7 @@
 
 import pytest
 
-from streamfix.check.characters import BROKEN, say, squeeze, token_adds
+from streamfix.check.characters import BROKEN, squeeze, token_adds
 from tests.shared.client import streamed_and_not
 
 from .tokens import SAMPLES, cuts, last_split, output_text, tokenize, word_id
@@ -88,7 +88,14 @@ def test_a_text_prompt_that_ends_in_a_replacement_character(server, stream):
 @streamed_and_not
 def test_echo_says_the_prompt_once(server, stream):
     cut = last_split(server)
-    choice = say(server, cut.prompt, cut.next_id, echo=True, stream=stream)
+    # Not `say`: with return_token_ids, vLLM echoes the prompt's ids in place of its text.
+    (choice,) = server.complete(
+        cut.prompt,
+        max_tokens=1,
+        allowed_token_ids=[cut.next_id],
+        echo=True,
+        stream=stream,
+    )
     assert choice.text == cut.complete + cut.next_text
 
 
