@@ -72,15 +72,22 @@ def test_last_output_has_the_held_text(cls, output, reason, params, expected):
     assert (choice.text, choice.finish_reason, choice.stop_reason) == expected
 
 
+@pytest.mark.parametrize("cls", [Fast, Slow])
+def test_held_run_of_any_length(cls):
+    for count in range(60):
+        choice = Session(cls).send([DASH_AND_A_PART] * count, LENGTH)
+        assert choice.text == "ー\ufffd" * count
+
+
 def test_unfinished_prompt_alone_is_not_output():
     assert Session(Slow, CHILI[:2]).send([EOS], STOP).text == ""
     assert Session(Slow, CHILI[:2]).send([EOS], LENGTH).text == ""
     assert Session(Slow, CHILI[:2]).send([], ABORT).text == ""
 
 
-@pytest.mark.parametrize("reason", [STOP, ABORT])
-def test_finish_without_tokens(reason):
-    session = Session(Fast)
+@pytest.mark.parametrize("reason, resumable", [(STOP, False), (ABORT, True)])
+def test_finish_without_tokens(reason, resumable):
+    session = Session(Fast, resumable=resumable)
     assert session.send([DASH_AND_A_PART]).text == ""
     assert session.send([], reason).text == "ー\ufffd"
 

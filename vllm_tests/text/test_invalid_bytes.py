@@ -23,6 +23,11 @@ from ..support.detokenizer_test_utils import (
         (["Hi"], [b"\xe1\n", " ok"], "\ufffd\n ok"),
         (["Hi\n"], [b"\xe1", " ok"], "\ufffd ok"),
         (["Hi"], ["က", b"\x80", "ခ ok", b"\n\xff", " ok"], "က\ufffdခ ok\n\ufffd ok"),
+        # Skipped tokens fill the stream while it holds valid text.
+        (["Hi"], [b"\xe1\n", "</s>" * 40, " ok"], "\ufffd\n ok"),
+        # Only the very first space is dropped.
+        ([b" "], [b"\xe1", " ok"], "\ufffd ok"),
+        ([], ["a", "</s>" * 40, " ok"], "a ok"),
         # An invalid id is passed over.
         (["Hi"], [-1, b"\x80" * 9, -1, " ok"], "\ufffd" * 9 + " ok"),
     ],
@@ -63,8 +68,8 @@ def test_stream_is_used_except_around_the_invalid_bytes(monkeypatch):
             return self.stream.step(tokenizer, token_id)
 
     monkeypatch.setattr(tokenizers.decoders, "DecodeStream", RecordingStream)
-    skipped, rest = [fallback().eos_token_id] * 500, spell(fallback(), "abc")
-    output = spell(fallback(), b"\xe1\n", " ok", *skipped, " ok", *rest)
+    rest = spell(fallback(), "abc")
+    output = spell(fallback(), b"\xe1\n", " ok", "</s>" * 500, " ok", *rest)
     assert stream(fallback(), spell(fallback(), "Hi"), output) == "\ufffd\n ok okabc"
     assert len(steps) < 100
     assert steps[-3:] == rest

@@ -40,8 +40,9 @@ def test_prompt_ending_in_a_literal_replacement_character(load):
     )
 
 
-def test_invalid_byte_early_in_the_last_run_of_byte_tokens():
-    prompt = spell(fallback(), "Hello", b"\xff", "ကခဂဃ" * 4)
+@pytest.mark.parametrize("text", ["က", "ကခဂဃ" * 4])
+def test_invalid_byte_early_in_the_last_run_of_byte_tokens(text):
+    prompt = spell(fallback(), "Hello", b"\xff", text)
     assert "Hello" not in stream(fallback(), prompt, spell(fallback(), " ok"))
 
 

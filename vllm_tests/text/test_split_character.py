@@ -99,3 +99,8 @@ def test_echo(load, streamed):
     # With no output to complete it, the character stays in the prompt.
     assert run(["Hi", CHILI[:1]], [load().eos_token_id]) == "Hi\ufffd"
     assert run(["Hi", CHILI[:1]], [" ok"], max_tokens=0) == "Hi\ufffd"
+
+
+def test_echo_is_the_same_streamed_when_no_token_has_text():
+    prompt, output = spell(gpt2(), "Hi", CHILI[:1]), [gpt2().eos_token_id] * 2
+    assert echo(gpt2(), prompt, output, True) == echo(gpt2(), prompt, output, False)

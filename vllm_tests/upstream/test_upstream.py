@@ -1,82 +1,83 @@
-"""Whatever passes in STREAMFIX_UNPATCHED passes in STREAMFIX_TREE. Both are whole sdists.
+"""Whatever passes in STREAMFIX_UNPATCHED, a whole sdist, passes in STREAMFIX_TREE.
 
-STREAMFIX_BREAKS lists, one node-id prefix a line, the tests that pin a fault that a patch fixes.
+Each SUITE.toml here lists some of vLLM's tests:
+
+- `files`: each file or folder, with how many of its tests must pass unpatched. One that a
+  release lacks is left out.
+- `plugins`: pytest plugins, from this folder or the sdist, that stand in for its conftest.py.
+- `updates`: the patches whose NAME.diff updates those tests. The patched run has them applied.
+- `releases` (optional): the releases that the suite is for, such as ">=0.36.0".
 """
 
-import json
 import os
+import runpy
+import shutil
 import subprocess
 import sys
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
+from packaging.specifiers import SpecifierSet
 from transformers import AutoConfig, AutoTokenizer
 
 from .small_models import HUB_MODELS
 
-DERENDER = "tests/entrypoints/unit_tests/scale_out/derender"
-# Not every release has each of these. Left out: what needs model weights or a server.
-FILES = [
-    "tests/tokenizers_/test_detokenize.py",
-    "tests/detokenizer/test_check_stop_strings.py",
-    "tests/detokenizer/test_decode_stream_seed.py",
-    "tests/detokenizer/test_stop_string_while_stop_model_terminates.py",
-    "tests/v1/engine/test_output_processor.py",
-    "tests/v1/engine/test_parallel_sampling.py",
-    DERENDER,
-    "tests/entrypoints/unit_tests/openai/completion/test_completion_text_offset.py",
-]
+HERE = Path(__file__).parent
 
 
-def passing_tests(tree, record):
-    tree = Path(tree).resolve()
-    files = [name for name in FILES if (tree / name).exists()]
+def run_tests(tree, folder, files, plugins):
+    """Whether each test passes, by its dotted name. `folder` holds the `tests` package."""
     env = os.environ | {
-        "PYTHONPATH": os.pathsep.join([str(tree), str(Path(__file__).parent)]),
+        "PYTHONPATH": os.pathsep.join(map(str, [folder, Path(tree).resolve(), HERE])),
         "PYTHONDONTWRITEBYTECODE": "1",
         "HF_HUB_OFFLINE": "1",
-        "STREAMFIX_PASSED": str(record),
     }
-    # The top conftest.py needs vLLM's whole test environment; the engine's has the fixtures.
-    plugins = ["small_models", "tests.v1.engine.conftest", "no:cacheprovider"]
-    command = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "--noconftest",
-        "-q",
-        "--tb=line",
-        *files,
-    ]
-    command.append(f"--basetemp={record.with_suffix('')}")
-    command += [f"-p{plugin}" for plugin in plugins]
-    subprocess.run(command, cwd=tree, env=env, check=False)
-    return set(json.loads(record.read_text()))
-
-
-def test_patches_break_none_of_upstreams_tests(tmp_path):
-    unpatched, patched = (
-        os.environ.get("STREAMFIX_UNPATCHED"),
-        os.environ.get("STREAMFIX_TREE"),
-    )
-    if not (unpatched and patched):
-        pytest.skip("set STREAMFIX_UNPATCHED and STREAMFIX_TREE to two unpacked sdists")
-    for (
-        name
-    ) in HUB_MODELS:  # The runs are offline, so they find only what is cached here.
-        AutoTokenizer.from_pretrained(name)
-        AutoConfig.from_pretrained(name)
-
-    records = tmp_path / "unpatched.json", tmp_path / "patched.json"
-    with ThreadPoolExecutor() as pool:
-        before, after = pool.map(passing_tests, (unpatched, patched), records)
-
-    for part in ("test_detokenize.py", "test_output_processor.py"):
-        assert sum(part in name for name in before) >= 25, f"too little of {part} ran"
-    if (Path(unpatched) / DERENDER).exists():
-        assert sum("/derender/" in name for name in before) >= 50, (
-            "too few derender tests ran"
+    # The top conftest.py needs vLLM's whole test environment.
+    command = [sys.executable, "-m", "pytest", "--noconftest", "-q", "--tb=line"]
+    command += ["--continue-on-collection-errors", "--junitxml=results.xml"]
+    command += [f"--basetemp={folder / 'temp'}", *(f"-p{name}" for name in plugins)]
+    subprocess.run([*command, *files], cwd=folder, env=env, check=False)
+    return {
+        f"{case.get('classname')}.{case.get('name')}": not any(
+            child.tag in ("failure", "error", "skipped") for child in case
         )
-    excused = tuple(filter(None, os.environ.get("STREAMFIX_BREAKS", "").splitlines()))
-    assert sorted(name for name in before - after if not name.startswith(excused)) == []
+        for case in ElementTree.parse(folder / "results.xml").iter("testcase")
+    }
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in HERE.glob("*.toml")))
+def test_patches_break_none_of_upstreams_tests(tmp_path, name):
+    trees = os.environ.get("STREAMFIX_UNPATCHED"), os.environ.get("STREAMFIX_TREE")
+    if not all(trees):
+        pytest.skip("set STREAMFIX_UNPATCHED to an sdist, and STREAMFIX_TREE")
+    sdist, suite = Path(trees[0]), tomllib.loads((HERE / f"{name}.toml").read_text())
+    release = runpy.run_path(str(sdist / "vllm/_version.py"))["__version__"]
+    if release not in SpecifierSet(suite.get("releases", "")):
+        pytest.skip(f"this suite is for vLLM {suite['releases']}")
+    for model in HUB_MODELS:  # The runs are offline, and find only what is cached.
+        AutoTokenizer.from_pretrained(model)
+        AutoConfig.from_pretrained(model)
+
+    folders = tmp_path / "unpatched", tmp_path / "patched"
+    for folder in folders:
+        shutil.copytree(sdist / "tests", folder / "tests")
+        shutil.copy(sdist / "pyproject.toml", folder)
+    for patch in suite.get("updates", []):
+        diff = HERE / f"{patch}.diff"
+        subprocess.run(["git", "apply", diff], cwd=folders[1], check=True)
+
+    files = {f: count for f, count in suite["files"].items() if (sdist / f).exists()}
+    with ThreadPoolExecutor() as pool:
+        before, after = pool.map(
+            lambda *where: run_tests(*where, files, suite["plugins"]), trees, folders
+        )
+
+    passed = {test for test in before if before[test]}
+    for path, count in files.items():
+        module = path.removesuffix(".py").replace("/", ".") + "."
+        assert sum(test.startswith(module) for test in passed) >= count, path
+    added = after.keys() - before.keys()
+    assert sorted(test for test in passed | added if not after.get(test)) == []
