@@ -4,7 +4,7 @@ import pickle
 
 import pytest
 import torch
-from sampling_step_test_utils import Batch, Executor, Request
+from sampling_step_test_utils import HAS_BEAM_HISTORIES, Batch, Executor, Request
 
 from tensorrt_llm.llmapi.thinking_budget import (
     ThinkingBudgetLogitsProcessor,
@@ -82,6 +82,7 @@ def test_generation_server_counts_the_first_token(parser, prompt):
     assert tokenizer.decode(output).startswith(" so" * (3 - ("<" in prompt)) + "</think>")
 
 
+@pytest.mark.skipif(not HAS_BEAM_HISTORIES, reason="this executor keeps no history for a beam")
 def test_beams_swap_and_fork_mid_tag():
     executor = Executor()
     processor = ThinkingBudgetLogitsProcessor(2, [1], [2, 3, 4])

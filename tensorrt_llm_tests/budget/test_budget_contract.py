@@ -13,7 +13,7 @@ from collections import Counter
 import numpy as np
 import pytest
 import torch
-from sampling_step_test_utils import Batch, Executor, Request
+from sampling_step_test_utils import HAS_BEAM_HISTORIES, Batch, Executor, Request
 
 from tensorrt_llm.llmapi.reasoning_parser import ReasoningParserFactory as Parsers
 
@@ -34,7 +34,8 @@ TAGS = {
 TEMPLATE_KWARGS = [None, None, *({"thinking": on, "enable_thinking": on} for on in (True, False))]
 WORDS = [" hm", " so", ".", " ", "\n", "\n\n", "é", "๓๓", "🌶", " 🌶", "</div>", " <", "<tool_call>"]
 # Overlap, beam width, draft length. Drafters run without the overlap scheduler and without beams.
-MODES = [*[(True, 1, 0)] * 3, (False, 1, 0), (False, 1, 2), (False, 3, 0), (True, 3, 0)]
+MODES = [*[(True, 1, 0)] * 3, (False, 1, 0), (False, 1, 2)]
+MODES += [(False, 3, 0), (True, 3, 0)] * HAS_BEAM_HISTORIES
 BROKEN = [b"\xe0", b"\x9f", b"\xf0\x9f"]
 
 
@@ -86,6 +87,7 @@ class Served:
 
     def admit(self):
         (self.request,) = self.executor.admit(Request(self.prompt, self.processor, self.width))
+        self.request.guided_decoding_params = self.root.world.grammar or None
 
     def prefill(self):
         self.chunks = self.rng.choice([1, 1, 2, 3])

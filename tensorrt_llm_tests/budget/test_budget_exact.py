@@ -1,5 +1,7 @@
 """The thinking budget closes a block once, on time, and only where the parser has one open."""
 
+import copy
+
 import pytest
 from sampling_step_test_utils import Executor, Request
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
@@ -19,7 +21,7 @@ BACKEND.decoder = decoders.ByteLevel()
 TOKENIZER = PreTrainedTokenizerFast(tokenizer_object=BACKEND, eos_token="<|end|>")
 
 
-def reply(parser, budget, prompt, script, steps, processor=None, **options):
+def reply(parser, budget, prompt, script, steps, processor=None, tokenizer=TOKENIZER, **options):
     """The model follows `script` until it is steered. Then it says " so", or " OK" once closed."""
     params = SamplingParams(thinking_token_budget=budget, logits_processor=processor)
     add_thinking_budget_logits_processor(params, reasoning_parser=parser, tokenizer=TOKENIZER)
@@ -30,7 +32,7 @@ def reply(parser, budget, prompt, script, steps, processor=None, **options):
         return wanted + TOKENIZER.encode(" OK" if "</think>" in TOKENIZER.decode(output) else " so")
 
     request = Request(TOKENIZER.encode(prompt), params.logits_processor)
-    output = Executor(TOKENIZER).generate(request, model, steps, size=len(TOKENIZER), **options)
+    output = Executor(tokenizer).generate(request, model, steps, size=len(TOKENIZER), **options)
     return TOKENIZER.decode(output)
 
 
@@ -70,3 +72,16 @@ def test_beside_another_processor():
 
     assert reply("qwen3", 2, "<think>", "", 6, other) == " so so</think> OK"
     assert len(calls) == 6
+
+
+def test_beside_a_processor_that_masks_unlikely_tokens():
+    def truncate(req_id, logits, token_ids, stream_ptr, client_id):
+        logits.masked_fill_(logits < logits.max(), float("-inf"))
+
+    assert reply("qwen3", 2, "<think>", "", 6, truncate) == " so so</think> OK"
+
+
+def test_ids_are_matched_where_tokens_are_not_strings(monkeypatch):
+    tokenizer = copy.copy(TOKENIZER)
+    monkeypatch.setattr(tokenizer, "convert_ids_to_tokens", lambda token_id: b"bytes")
+    assert reply("qwen3", 2, "<think>", "", 6, tokenizer=tokenizer) == " so so</think> OK"

@@ -11,7 +11,7 @@ class Late:
     def __call__(self, req_id, logits, token_ids, stream_ptr, client_id):
         pass
 
-    def start_late(self, prompt_token_ids, tokenizer):
+    def start_late(self, prompt_token_ids, tokenizer, has_grammar):
         return lambda new_token_ids, logits, row: None
 
 

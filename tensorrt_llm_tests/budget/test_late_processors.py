@@ -5,7 +5,7 @@ from unittest.mock import Mock
 
 import pytest
 import torch
-from sampling_step_test_utils import Batch, Executor, Request
+from sampling_step_test_utils import HAS_BEAM_HISTORIES, Batch, Executor, Request
 
 from tensorrt_llm._torch.pyexecutor import model_loader, py_executor_creator
 from tensorrt_llm.executor.base_worker import BaseWorker
@@ -22,8 +22,8 @@ class Recorder:
     def __call__(self, req_id, logits, token_ids, stream_ptr, client_id):
         self.early.append(token_ids[0])
 
-    def start_late(self, prompt_token_ids, tokenizer):
-        self.started_with = prompt_token_ids, tokenizer
+    def start_late(self, prompt_token_ids, tokenizer, has_grammar):
+        self.started_with = prompt_token_ids, tokenizer, has_grammar
         return Step(self.late)
 
 
@@ -46,8 +46,14 @@ def test_view_is_current(options):
     recorder = Recorder()
     Executor("tokenizer").generate(Request([7, 7], recorder), count_up, 4, **options)
     assert recorder.late == [([], 0), ([1], 0), ([1, 2], 0), ([1, 2, 3], 0)]
-    assert recorder.started_with == ([7, 7], "tokenizer")
+    assert recorder.started_with == ([7, 7], "tokenizer", False)
     assert not recorder.early
+
+
+def test_processor_is_told_of_a_grammar():
+    recorder = Recorder()
+    Executor().generate(Request([7], recorder), count_up, 1, mask=Mock())
+    assert recorder.started_with == ([7], None, True)
 
 
 def test_rows_of_a_mixed_batch():
@@ -73,6 +79,7 @@ def test_rows_of_a_mixed_batch():
     ]
 
 
+@pytest.mark.skipif(not HAS_BEAM_HISTORIES, reason="this executor keeps no history for a beam")
 def test_beams_that_change_places():
     recorder, executor, logits = Recorder(), Executor(), torch.zeros(2, 8)
     (request,) = executor.admit(Request([7], recorder, beam_width=2))
@@ -126,6 +133,13 @@ def test_subclass_keeps_the_usual_call():
 def test_other_samplers_keep_the_usual_call():
     recorder, executor = Recorder(), Executor()
     executor.sampler = object()
+    (request,) = executor.admit(Request([7], recorder))
+    assert request.py_logits_post_processors == [recorder]
+
+
+def test_context_parallel_ranks_keep_the_usual_call():
+    recorder, executor = Recorder(), Executor()
+    executor.dist.cp_size = 2
     (request,) = executor.admit(Request([7], recorder))
     assert request.py_logits_post_processors == [recorder]
 

@@ -1,6 +1,7 @@
 """Runs the executor's own admission, logits processor and sampling steps on a CPU."""
 
 from array import array
+from inspect import signature
 from types import SimpleNamespace
 
 import torch
@@ -9,13 +10,16 @@ from tensorrt_llm._torch.pyexecutor.engine.runners.decoder.runner import Decoder
 from tensorrt_llm._torch.pyexecutor.py_executor import PyExecutor
 from tensorrt_llm._torch.pyexecutor.sampler import TorchSampler
 
+# Without them, a processor sees what was appended to each beam's slot.
+HAS_BEAM_HISTORIES = len(signature(DecoderRunner._execute_logit_post_processors).parameters) > 3
+
 
 class Request:
     """What those steps read of an LlmRequest. As there, reading tokens builds a new list."""
 
     py_request_id = 0
     py_return_context_logits = py_return_generation_logits = False
-    py_additional_outputs = py_draft_tokens = None
+    py_additional_outputs = py_draft_tokens = guided_decoding_params = None
     context_chunk_size = 1
     is_last_context_chunk = True
     is_generation_complete_state = False
@@ -75,8 +79,8 @@ class Executor(PyExecutor):
     def __init__(self, tokenizer=None):
         self.tokenizer, self.sampler = tokenizer, GreedySampler()
         self._mm_encoder_item_scheduling_enabled = False
-        self.runner = object.__new__(DecoderRunner)
-        self.runner._mapping = SimpleNamespace(is_last_pp_rank=lambda: True)
+        self.runner, self.dist = object.__new__(DecoderRunner), SimpleNamespace(cp_size=1)
+        self.runner.mapping = self.runner._mapping = SimpleNamespace(is_last_pp_rank=lambda: True)
 
     def _fetch_new_requests(self, waiting_queue, active_requests):
         return waiting_queue
@@ -96,11 +100,11 @@ class Executor(PyExecutor):
 
     def forward(self, batch, logits, beam_histories=None):
         """The end of the forward step. `beam_histories` maps a request to each beam's output."""
-        pending = None
-        if beam_histories:
-            pending = list(beam_histories), SimpleNamespace(wait=beam_histories.values)
+        pending = []
+        if beam_histories and HAS_BEAM_HISTORIES:
+            pending = [(list(beam_histories), SimpleNamespace(wait=beam_histories.values))]
         with torch.inference_mode():
-            self.runner._execute_logit_post_processors(batch, {"logits": logits}, pending)
+            self.runner._execute_logit_post_processors(batch, {"logits": logits}, *pending)
 
     def sample(self, batch, logits):
         return self._sample_async(batch, {"logits": logits}).tokens
@@ -113,6 +117,7 @@ class Executor(PyExecutor):
         `model` maps the output so far to the tokens that it wants, best first. `mask` stands for
         guided decoding. A request that already has a token is a disaggregated generation request.
         """
+        request.guided_decoding_params = mask
         self.admit(request)
         output = request.get_tokens(0)[request.orig_prompt_len :]
 
