@@ -17,7 +17,7 @@ class Recorder:
     """Notes the whole output that each late call knows of, with its row."""
 
     def __init__(self):
-        self.early, self.late = [], []
+        self.early, self.late, self.started_with = [], [], None
 
     def __call__(self, req_id, logits, token_ids, stream_ptr, client_id):
         self.early.append(token_ids[0])
