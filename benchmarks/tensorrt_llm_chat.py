@@ -16,7 +16,10 @@ from tensorrt_llm_tests.support.text_tokenizers import byte_level
 
 from .case import Case
 
-WORDS = ['The', 'ferry', 'left', 'at', '6:40,', 'late', 'again.', '"Mind', 'the', '{wet}', 'steps,"', 'said', 'a', 'deckhand;', 'nobody', 'did.\n\nWe', 'counted', '17', 'gulls,', 'a', 'café', 'menu', 'and', 'one', '<b>very</b>', 'old', 'map', 'of', 'the', 'estuary.']
+TEXT = (
+    'The ferry left at 6:40, late again. "Mind the {wet} steps," said a deckhand; nobody did.\n\n'
+    "We counted 17 gulls, a café menu and one <b>very</b> old map of the estuary."
+)
 NAMED_TOOL = {
     "tools": [{"type": "function", "function": {"name": "write"}}],
     "tool_choice": {"type": "function", "function": {"name": "write"}},
@@ -28,7 +31,7 @@ SECONDS = 0.15  # for which they are timed
 
 @functools.cache
 def token_ids(count: int, as_argument: bool) -> list[int]:
-    text = " ".join(random.Random(0).choices(WORDS, k=count))
+    text = " ".join(random.Random(0).choices(TEXT.split(" "), k=count))
     return encode(byte_level(), json.dumps({"text": text}) if as_argument else text)[:count]
 
 

@@ -50,14 +50,26 @@ def test_a_plain_chunk_builds_no_models():
         {},
         {"stop": "XYZ"},
         {"logprobs": True},
+        {"tools": NAMED_TOOL["tools"]},
         {"stream_options": USAGE},
         {"stream_options": USAGE | {"continuous_usage_stats": True}},
     ],
 )
 def test_chunks_are_those_of_the_models(body, texts, parser):
+    options = {"reasoning_parser": parser, "tool_parser": "qwen3"}
     with mock.patch.object(handlers, "_plain_chunks", return_value=None, create=True):
-        expected = events_of(body, *texts, reasoning_parser=parser)
-    assert events_of(body, *texts, reasoning_parser=parser) == expected
+        expected = events_of(body, *texts, **options)
+    assert events_of(body, *texts, **options) == expected
+
+
+def test_usage_follows_an_error():
+    body = CHAT | {"stream": True, "stream_options": USAGE}
+    result, handler, args = start_request(body, TOKENIZER)
+    first = next(engine_responses(result, [encode(TOKENIZER, "ab")]))
+    for response in first, mock.Mock(has_error=lambda: True):
+        result._handle_response(response)
+        events = handler(result, args)
+    assert '"usage"' in events[-1]
 
 
 def streamed_arguments(text, interval):

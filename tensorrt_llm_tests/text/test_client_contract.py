@@ -32,7 +32,7 @@ WORDS = [
     "🌶",
     '"\\',
 ]
-UNMET_STOPS = ["###", "</answer>", "<tool_response>", "\nUser:", " okay!", "ink>!"]
+UNMET_STOPS = ["###", "</answer>", "<tool_response>", "\nUser:", " okay!", "ink>!", ">>>!"]
 STEPS = [1, 1, 1, 2, 3, 8, 30]
 
 
@@ -47,10 +47,10 @@ def oracle_of(tokenizer):
     return Oracle.from_backend(tokenizer.tokenizer.backend_tokenizer)
 
 
-def random_ids(rng, tokenizer, parts, respell=True):
+def random_ids(rng, tokenizer, parts):
     """Tokens for `parts`, split or merged at random."""
     text = "".join(parts)
-    if respell and rng.random() < 0.3:
+    if rng.random() < 0.3:
         cuts = sorted(rng.choices(range(len(text) + 1), k=3))
         parts = [text[i:j] for i, j in zip([0, *cuts], [*cuts, None], strict=True)]
     ids = encode(tokenizer, *parts)
@@ -209,7 +209,7 @@ def check_tools(rng):
     if calls and rng.random() < 0.2:
         body["tool_choice"] = {"type": "function", "function": {"name": calls[0][0]}}
         calls, text, parts = calls[:1], [], [spelled[0][1], *rng.choices(WORDS, k=2)]
-    ids = random_ids(rng, with_tags(), ["Hm.", "</think>", *parts], parser == "qwen3")
+    ids = random_ids(rng, with_tags(), ["Hm.", "</think>", *parts])
     options = {"tool_parser": parser, "reasoning_parser": "deepseek-r1"}
     [(_, streamed, whole)] = both_ways(rng, body, with_tags(), [ids], **options)
     assert (streamed.reasoning, streamed.finish_reason) == (whole.reasoning, whole.finish_reason)
@@ -265,8 +265,9 @@ CALL = [("find", "{}")]
     [
         pytest.param(QWEN3, [*qwen3_calls(CALL), "a"], 1, id="text after a call"),
         pytest.param(QWEN3, ["a <", *qwen3_calls(CALL)], 1, id="< before a call"),
-        pytest.param(DEEPSEEK, deepseek_calls(CALL * 2), 5, id="two calls in a response"),
-        pytest.param(DEEPSEEK, list("".join(deepseek_calls(CALL))), 1, id="spelled tags"),
+        pytest.param(
+            DEEPSEEK, deepseek_calls([("find", "{  }")] * 2), 2, id="two calls in a response"
+        ),
         pytest.param(
             {"reasoning_parser": "musespark"},
             ["a", " to=self", "<|message|>", "Hm."],

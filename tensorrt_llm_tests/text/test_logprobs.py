@@ -1,7 +1,15 @@
 """Logprobs follow the text, however many tokens a response carries."""
 
 import pytest
-from openai_test_utils import CHAT, COMPLETION, byte_level_tokenizer, encode, receive
+from openai_test_utils import (
+    CHAT,
+    COMPLETION,
+    byte_level_tokenizer,
+    encode,
+    engine_responses,
+    receive,
+    start_request,
+)
 from tokenizers import Tokenizer, decoders, models
 from transformers import PreTrainedTokenizerFast
 
@@ -64,3 +72,23 @@ def test_tokens_keep_their_spaces(logprobs):
     assert got["tokens"] == [token for top in got["top_logprobs"] for token in top] == WORDS
     content = logprobs(CHAT | {"top_logprobs": 1}, tokenizer, [0, 1, 2])["content"]
     assert [entry["top_logprobs"][0]["token"] for entry in content] == WORDS
+
+
+def test_offsets_after_an_unfinished_character(logprobs):
+    ids = [*encode(BYTE_LEVEL, "好")[:2], *encode(BYTE_LEVEL, "A")]
+    assert logprobs(COMPLETION, BYTE_LEVEL, ids)["text_offset"] == [0, 0, 1]
+    # With byte fallback, each invalid byte is a U+FFFD of its own.
+    tokenizer = sentencepiece("<0xE5>", "<0xA5>", "A")
+    assert logprobs(COMPLETION, tokenizer, [0, 1, 2])["text_offset"] == [0, 0, 2]
+
+
+def test_special_tokens_count_if_they_are_kept(logprobs):
+    body = CHAT | {"skip_special_tokens": False}
+    [entry] = logprobs(body, BYTE_LEVEL, encode(BYTE_LEVEL, "</s>"))["content"]
+    assert bytes(entry["bytes"]) == b"</s>"
+
+
+def test_an_unstreamed_response_can_be_built_again():
+    result, handler, args = start_request(COMPLETION | {"logprobs": 1}, BYTE_LEVEL)
+    result._handle_response(next(engine_responses(result, [encode(BYTE_LEVEL, *WORDS)])))
+    assert handler(result, args).choices == handler(result, args).choices

@@ -1,7 +1,11 @@
 """A chat stream with tools loses nothing, however many tokens a response carries."""
 
+from unittest import mock
+
 import pytest
 from openai_test_utils import CHAT, byte_level_tokenizer, encode, receive, serve
+
+from tensorrt_llm.serve.tool_parser.qwen3_tool_parser import Qwen3ToolParser
 
 pytestmark = pytest.mark.cpu_only
 
@@ -23,10 +27,16 @@ def test_text_around_calls(interval):
     assert got.text.split() == ["First:", "Then:", "Done."]
 
 
-@pytest.mark.parametrize("interval", [7, 30, 1000])
+@pytest.mark.parametrize("interval", [1, 7, 30, 1000])
 def test_markup_between_calls_is_not_text(interval):
     got = stream(f"\n{CALL}\n{CALL}", interval)
     assert (got.text, got.calls) == ("", [FOUND, FOUND])
+
+
+def test_a_split_tag_is_not_text():
+    call = '<｜tool▁call▁begin｜>find<｜tool▁sep｜>{"what": "door"}<｜tool▁call▁end｜>'
+    got = stream(f"<｜tool▁calls▁begin｜>{call}<｜tool▁calls▁end｜>", 1, "deepseek_v31")
+    assert (got.text, got.calls) == ("", [FOUND])
 
 
 def test_a_chunk_has_one_entry_for_a_call():
@@ -36,6 +46,25 @@ def test_a_chunk_has_one_entry_for_a_call():
 
 
 @pytest.mark.parametrize("parser", ["qwen3", "deepseek_v31"])
-@pytest.mark.parametrize("text", ["a <", "a </t", "[Note] hello", "[1, 2] it is"])
+@pytest.mark.parametrize("text", ["a <", "a </t", "[Note] hello"])
 def test_held_text_is_sent_at_the_end(parser, text):
     assert stream(text, 1, parser).text == text
+
+
+def test_json_that_is_not_a_call():
+    try:
+        got = stream("[1, 2] it is", 1).text
+    except AttributeError as error:
+        got = error
+    assert got == "[1, 2] it is"
+
+
+def test_a_call_can_follow_the_separator():
+    first = CALL.removesuffix("</tool_call>")
+    assert stream(first + first.removeprefix("<tool_call>\n"), 1).calls == [FOUND, FOUND]
+
+
+def test_a_call_that_is_cut_off_is_not_parsed_again():
+    with mock.patch.object(Qwen3ToolParser, "detect_and_parse") as parse:
+        assert stream('<tool_call>\n{"na', 1).text == ""
+    parse.assert_not_called()
