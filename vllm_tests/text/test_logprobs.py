@@ -1,5 +1,7 @@
 """Logprobs follow the text of a completion or a chat, streamed or not."""
 
+from functools import cache
+
 import pytest
 from transformers import AutoTokenizer
 
@@ -15,9 +17,14 @@ pytestmark = pytest.mark.parametrize(
 )
 
 
-@pytest.fixture(scope="module")
+@cache
+def load(**options):
+    return AutoTokenizer.from_pretrained("openai-community/gpt2", **options)
+
+
+@pytest.fixture
 def gpt2():
-    return AutoTokenizer.from_pretrained("openai-community/gpt2")
+    return load()
 
 
 @pytest.mark.parametrize(
@@ -37,8 +44,7 @@ def test_text_offset_is_where_the_token_starts(gpt2, delivery, text, offsets, as
 
 
 def test_echo_leaves_no_room_for_an_added_token(delivery):
-    name = "openai-community/gpt2"
-    tokenizer = AutoTokenizer.from_pretrained(name, add_bos_token=True)
+    tokenizer = load(add_bos_token=True)
     output = tokenizer.encode(" you all", add_special_tokens=False)
     [choice] = receive(tokenizer, "Hi to", output, logprobs=0, echo=True, **delivery)
     assert choice["tokens"] == [EOS, "Hi", " to", " you", " all"]

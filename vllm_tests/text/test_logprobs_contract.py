@@ -4,23 +4,22 @@ import os
 import random
 import re
 from bisect import bisect_right
+from copy import deepcopy
 from functools import cache
 from itertools import accumulate
 
 import pytest
+from tokenizers import normalizers, processors
 
 from ..support.cases import TEXTS, draw_request, make_oracle
 from ..support.detokenizer_test_utils import fallback, gpt2, smollm, t5
 from ..support.mistral_tokenizers import sentencepiece, tekken
 
-utils = pytest.importorskip(
-    "vllm_tests.support.logprobs_test_utils",
-    reason="this release's serving classes differ",
-    exc_type=ImportError,
-)
 pytest.importorskip(
     "vllm.entrypoints.generate.base.logprob_text", reason="needs the logprobs patch"
 )
+
+from ..support.logprobs_test_utils import receive
 
 NUM_CASES = int(os.environ.get("STREAMFIX_CASES", 480))
 TAIL = "[\x80-\xbf]"
@@ -36,10 +35,6 @@ SEQUENCE = re.compile(
 @cache
 def llama():
     """Metaspace with byte fallback, and a token in front of each text."""
-    from copy import deepcopy
-
-    from tokenizers import normalizers, processors
-
     tokenizer = deepcopy(fallback())
     backend = tokenizer.backend_tokenizer
     backend.normalizer = normalizers.Sequence(
@@ -135,8 +130,8 @@ def check(rng, tokenizer, can_echo):
 
     args = tokenizer, prompt, *case.outputs
     pace = case.step, rng.choice([1, 1, 2, 3]), rng.choice([1, 1, 4])
-    choices = utils.receive(*args, **fields, pace=[rng.choice([1, 3, 1000])])
-    assert utils.receive(*args, **fields, pace=pace, stream=True) == choices
+    choices = receive(*args, **fields, pace=[rng.choice([1, 3, 1000])])
+    assert receive(*args, **fields, pace=pace, stream=True) == choices
 
     for output, choice in zip(case.outputs, choices, strict=True):
         stop_tokens = [tokenizer.eos_token_id, *fields.get("stop_token_ids", ())]
@@ -172,7 +167,7 @@ def check_choice(oracle, tokenizer, case, fields, prompt, output, choice):
     num_echoed = len(case.prompt) if fields.get("echo") else 0
     names = names[num_echoed:]
     assert len(names) == len(output) or (stop and len(names) < len(output))
-    hides &= len(names) == len(output)
+    hides &= not stop  # A stop token ends a choice only if no stop string did.
     output = output[: len(names)]
     offsets, tokens, has_bytes = locate_output(oracle, case.prompt, output, skip, hides)
     _, uncut = oracle.split(case.prompt, output[: len(output) - hides], skip)
