@@ -66,3 +66,21 @@ def test_stop_string_is_not_matched_in_the_prompt(engine):
 def test_text_continues_the_prompt(engine, name, prompt, num_prompt, output):
     [beam] = search(engine, name, prompt + output, num_prompt)
     assert beam.text == echoed(engine, prompt) + output
+
+
+def test_runner_up_of_a_stopped_beam_can_win(engine):
+    say, one, two = load(GPT2).encode("Say one two")
+    params = CompletionRequest(prompt=[say], stop=" one").to_beam_search_params(3, {})
+
+    def model(output):
+        return {two: 0.0} if output else {one: -1.0, two: -1.5}
+
+    [beam] = engine(load(GPT2), [say], model).search(params)
+    assert beam.text == echoed(engine, "Say") + " two two two"
+
+
+def test_stop_string_is_found_before_an_unfinished_character(engine):
+    say, space_and_a_part, *_ = load(GPT2).encode("Say 🌶")
+    params = CompletionRequest(prompt=[say], stop=" ").to_beam_search_params(1, {})
+    [beam] = engine(load(GPT2), [say], lambda _: {space_and_a_part: 0}).search(params)
+    assert (beam.text, beam.stop_reason) == (echoed(engine, "Say"), " ")

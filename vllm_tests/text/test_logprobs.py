@@ -65,3 +65,12 @@ def test_bytes_join_to_the_text(gpt2, delivery, skip):
     joined = bytes(byte for entry in choice["content"] for byte in entry["bytes"])
     assert joined.decode() == choice["text"]
     assert choice["content"][-1]["token"] == EOS
+
+
+@pytest.mark.parametrize("include, last", [(False, b""), (True, b" day")])
+def test_stop_token_has_bytes_if_it_is_in_the_text(gpt2, delivery, include, last):
+    output = gpt2.encode("A day")
+    options = {"stop_token_ids": output[1:], "include_stop_str_in_output": include}
+    options |= {"chat": True, "logprobs": True, **delivery}
+    [choice] = receive(gpt2, "Hi", output, **options)
+    assert [bytes(entry["bytes"]) for entry in choice["content"]] == [b"A", last]
