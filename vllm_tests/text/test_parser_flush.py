@@ -35,6 +35,12 @@ def test_answer_that_begins_like_a_call_is_content(tool, output):
     check(None, tool, output, ("", output, []))
 
 
+def test_json_answer_to_a_request_without_tools_is_not_held():
+    chat = Chat(make_tokenizer(TAGS), None, "llama3_json")
+    ids = chat.encode('{"name": "now", "parameters": {}}')
+    assert len(chat.events(ids, tools=None)) > len(ids)
+
+
 @pytest.mark.parametrize(
     ("tool", "call", "content"),
     [
