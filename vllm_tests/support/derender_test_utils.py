@@ -16,11 +16,10 @@ from vllm.renderers.base import BaseRenderer
 from vllm.renderers.online_derenderer import OnlineDerenderer
 from vllm.tokenizers.hf import get_cached_tokenizer
 
-DERENDER_READS_PROMPT = (
-    "prompt_token_ids" in protocol.DerenderCompletionRequest.model_fields
-)
-needs_derender_prompt = pytest.mark.skipif(
-    not DERENDER_READS_PROMPT, reason="this release's derender is not given the prompt"
+STATE = getattr(protocol, "DerenderStreamState", None)
+needs_derender_ids = pytest.mark.skipif(
+    STATE is None or "prev_token_ids" not in STATE.model_fields,
+    reason="this release's derender does not keep a window of ids",
 )
 
 

@@ -16,7 +16,7 @@ from ..support.cases import NUM_CASES, draw_requests, make_oracle
 from ..support.derender_test_utils import (
     derender,
     derender_stream,
-    needs_derender_prompt,
+    needs_derender_ids,
 )
 from ..support.detokenizer_test_utils import (
     CHILI,
@@ -119,7 +119,7 @@ def test_output_processor(tokenizer):
                 ] == ids, case
 
 
-@needs_derender_prompt
+@needs_derender_ids
 def test_derender(tokenizer):
     for _, case in draw_requests(tokenizer, CASES_EACH):
         output, reason = case.outputs[0], "length"
@@ -145,7 +145,7 @@ def test_derender(tokenizer):
         ), case
 
 
-@needs_derender_prompt
+@needs_derender_ids
 @pytest.mark.parametrize("count", [0, 7, 300])
 def test_derender_completes_a_character_behind_special_tokens(count):
     prompt = spell(gpt2(), "Hi", CHILI[:3], *[gpt2().eos_token_id] * count)

@@ -7,10 +7,10 @@ from ..support.derender_test_utils import (
     derender_chat_stream,
     derender_stream,
     load,
-    needs_derender_prompt,
+    needs_derender_ids,
 )
 
-pytestmark = needs_derender_prompt
+pytestmark = needs_derender_ids
 
 GPT2 = "openai-community/gpt2"
 # "Hi"; then " a", and "ー" with the first two bytes of another character.
