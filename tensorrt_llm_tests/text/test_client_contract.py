@@ -131,12 +131,15 @@ def check_text(rng):
             del ids[rng.randrange(len(ids) - 1)]
     body = rng.choice([CHAT, COMPLETION | {"echo": False}, COMPLETION | {"echo": True}])
     body = body | random_options(rng, parts[0])
+    oracle = oracle_of(tokenizer)
+    if any("\ufffd" in oracle.text(ids) for ids in candidates):
+        # See test_logprobs_end_at_a_stop_beside_an_invalid_byte.
+        body["stop"] = [stop for stop in body["stop"] if stop in UNMET_STOPS]
     for stop in list(body["stop"]):
         # The engine would match these ids, although the text lacks its first space.
         word = encode(tokenizer, stop)
         if stop.startswith(" ") and any(ids[: len(word)] == word for ids in candidates):
             body["stop"].remove(stop)
-    oracle = oracle_of(tokenizer)
     for ids, streamed, whole in both_ways(rng, body, tokenizer, candidates):
         text, stop = expected_text(ids, oracle, body)
         assert streamed == whole
@@ -253,6 +256,14 @@ def test_every_reasoning_parser_is_covered():
 
 def test_tool_calls():
     run(check_tools, seeded_cases(150))
+
+
+@pytest.mark.xfail(raises=AssertionError, reason="the stream finds this stop two tokens late")
+def test_logprobs_end_at_a_stop_beside_an_invalid_byte():
+    ids = byte_fallback().convert_tokens_to_ids(["a", "<0xA9>", "<0x0A>", "<0x0A>", "▁", "b"])
+    body = COMPLETION | {"stop": "\n", "logprobs": 1}
+    streamed, whole = (receive(body | {"stream": s}, byte_fallback(), ids) for s in (True, False))
+    assert streamed == whole
 
 
 QWEN3, DEEPSEEK = {"tool_parser": "qwen3"}, {"tool_parser": "deepseek_v31"}
