@@ -39,8 +39,8 @@ def first_request() -> float:
 CASES = [
     *curve("Chat", PLAIN, "content", {128: "chat-chunks"}),
     Case(
-        "Chat with qwen3, a whole reply of 128 tokens",
-        partial(time_reply, SETUPS["qwen3"], "reasoning", 128),
+        "Chat with qwen3, at 128 tokens",
+        partial(time_window, SETUPS["qwen3"], "reasoning", 128),
         patches=CHUNKS,
     ),
     *curve(

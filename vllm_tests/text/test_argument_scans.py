@@ -8,6 +8,7 @@ import regex as re
 
 from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
 from vllm.tool_parsers import ToolParserManager
+from vllm.tool_parsers.streaming import RequiredToolCallScanner
 
 from ..support.chat_test_utils import make_tokenizer
 
@@ -72,20 +73,31 @@ def test_deltas_are_those_of_a_full_parse(name, size):
         assert parser.prev_tool_call_arr == reference.prev_tool_call_arr
 
 
+def allocated(function, calls):
+    """How far memory use rises in each call."""
+    peaks = []
+    tracemalloc.start()
+    try:
+        for args in calls:
+            tracemalloc.reset_peak()
+            before, _ = tracemalloc.get_traced_memory()
+            function(*args)
+            peaks.append(tracemalloc.get_traced_memory()[1] - before)
+    finally:
+        tracemalloc.stop()
+    return peaks
+
+
 @pytest.mark.parametrize("name", FORMATS)
 def test_a_delta_does_not_copy_the_argument(name):
     start, opening, _, _ = FORMATS[name]
     parser, probes = make_parser(name), split(STRING.replace("｜", ""), 3)
     pieces = [*split(f"{start}{opening}é{' so' * 20}"), " something" * 5000, " so"]
-    peaks = []
-    tracemalloc.start()
-    try:
-        for step in steps(pieces + probes):
-            tracemalloc.reset_peak()
-            before, _ = tracemalloc.get_traced_memory()
-            parser.extract_tool_calls_streaming(*step)
-            peaks.append(tracemalloc.get_traced_memory()[1] - before)
-    finally:
-        tracemalloc.stop()
+    peaks = allocated(parser.extract_tool_calls_streaming, steps(pieces + probes))
     assert parser.streamed_args_for_tool[0].endswith("=  g")
     assert max(peaks[len(pieces) :]) < 40_000
+
+
+def test_a_required_call_is_not_copied():
+    pieces = [*'[{"name": "now", "parameters": {"a": "', " something" * 5000, " so"]
+    assert allocated(RequiredToolCallScanner().scan, zip(pieces))[-1] < 40_000

@@ -126,7 +126,7 @@ HERMES = ['<tool_call>{"name": "now", "arguments": ']
         ("deepseek_v31", [*V31, '{"a": "b', ('"}', END), "so"]),
         ("deepseek_v31", [*V31, "{", "}" + END, "so"]),
         ("deepseek_v31", [*V31, "{", BEGIN[:-1], ">", "so"]),
-        ("pythonic", ['[now(a="", b="c"', ', a="ddd', "e"]),
+        ("pythonic", ['[now(a="", b="c"', ', a="ddd', "e", "f"]),
     ],
 )
 def test_rare_cuts(name, pieces):
