@@ -260,3 +260,12 @@ def test_direct_call_through_a_chain():
     assert forced_after(params.logits_processor, [1, 5]) == 2
     assert len(calls) == 1
     assert len(params.logits_processor) == 2
+
+
+def test_proto_wire_does_not_drop_the_parsers_rules():
+    wire = pytest.importorskip(
+        "tensorrt_llm.llmapi.engine_client.proto_wire", reason="this release has no proto wire"
+    )
+    # A processor that the proto does not take is pickled whole.
+    assert wire._thinking_budget(served_budget(budget_tokenizer("byte-level"), 2)) is None
+    assert wire._thinking_budget(ThinkingBudgetLogitsProcessor(2, [1], [2])) == (2, [1], [2])

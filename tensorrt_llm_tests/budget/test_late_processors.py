@@ -147,6 +147,7 @@ def test_context_parallel_ranks_keep_the_usual_call():
 def test_worker_hands_over_its_tokenizer(monkeypatch):
     engine = SimpleNamespace(max_seq_len=None, tokenizer=None)
     monkeypatch.setattr(py_executor_creator, "create_py_executor", lambda **args: engine)
-    monkeypatch.setattr(model_loader, "_construct_checkpoint_loader", Mock())
+    for name in "construct_checkpoint_loader", "_construct_checkpoint_loader":
+        monkeypatch.setattr(model_loader, name, Mock(), raising=False)
     BaseWorker.setup_engine(Mock(_backend="pytorch", _lora_config=None, _tokenizer="tokenizer"))
     assert engine.tokenizer == "tokenizer"

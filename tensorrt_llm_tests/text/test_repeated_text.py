@@ -1,5 +1,6 @@
 """A candidate that is not in a response has nothing new."""
 
+from inspect import signature
 from types import SimpleNamespace
 
 import pytest
@@ -23,6 +24,19 @@ TEXTS = ["The sea sparkles with light.", "Waves roll in, one after another."]
 IDS = [encode_each(TOKENIZER, text) for text in TEXTS]
 # A large stream_interval selects the TRTLLM backend.
 both_backends = pytest.mark.parametrize("stream_interval", [1, 32])
+HF_BACKEND_FLUSHES = "flush" in signature(TOKENIZER.hf_decode_incrementally).parameters
+HAS_STEP_ROWS = hasattr(new_result(TOKENIZER), "_handle_step_row")
+
+
+def as_step_row(response):
+    """The response as it comes off the proto wire. A row has a handler of its own."""
+    from tensorrt_llm.llmapi.engine_client.proto_wire import StepRow, StepRowExtras, StepRowResult
+
+    row = StepRow()
+    row.result = StepRowExtras()
+    for name in *StepRowResult.__slots__, *StepRowExtras.__slots__:
+        setattr(row.result, name, getattr(response.result, name, None))
+    return row
 
 
 def diffs_of(output):
@@ -45,9 +59,11 @@ def test_ids_and_logprobs_are_reported_once(detokenize):
 
 
 @pytest.mark.parametrize("streaming", [True, False])
-def test_absent_candidate_has_empty_diffs(streaming):
+@pytest.mark.parametrize("rows", [False, True] if HAS_STEP_ROWS else [False])
+def test_absent_candidate_has_empty_diffs(streaming, rows):
     result = new_result(TOKENIZER, streaming, n=2)
-    for response in steps_of(result, generate(result, IDS)):
+    responses = generate(result, IDS)
+    for response in steps_of(result, map(as_step_row, responses) if rows else responses):
         assert diffs_of(result.outputs[1 - response.result.sequence_index]) == ("", [], [])
 
 
@@ -68,7 +84,7 @@ def test_error_brings_nothing_new(error, beams):
     assert [diffs_of(output) for output in result.outputs] == [("", [], [])] * beams
 
 
-@both_backends
+@pytest.mark.parametrize("stream_interval", [1, 32] if HF_BACKEND_FLUSHES else [32])
 @pytest.mark.parametrize("text, cut", [("Hi\n", None), ("Hi 🌶", -1)])
 def test_candidate_is_flushed_with_its_own_finish(stream_interval, text, cut):
     ids = encode_each(TOKENIZER, text)[:cut]

@@ -26,6 +26,7 @@ EXPORTS = {
         "GenerationResultBase": "executor.result",
     },
     "llmapi": {"SamplingParams": "sampling_params"},
+    "tokenizer": {"TransformersTokenizer": "tokenizer.tokenizer"},
 }
 
 

@@ -91,6 +91,7 @@ protocols = {"error_pb2": error_pb2, "generation_pb2": generation_pb2}
 logger = logging.getLogger("tensorrt_llm")
 
 STAND_INS = {
+    "_errors": {},
     "_utils": {"nvtx_range_debug": Untraced},
     "bindings": {},
     "bindings.executor": {"FinishReason": FinishReason},
@@ -99,12 +100,15 @@ STAND_INS = {
     "executor.postproc_worker": {"PostprocArgs": PostprocArgs, "PostprocWorker": PostprocWorker},
     "executor.utils": {
         "ErrorResponse": ErrorResponse,
+        "_build_perf_metrics_dict": lambda metrics: {},
         "EngineDeadError": type("EngineDeadError", (RuntimeError,), {}),
         "has_event_loop": lambda: asyncio._get_running_loop() is not None,
         "is_llm_response": lambda response: hasattr(response, "has_error"),
     },
+    "executor.wire": {},
     "grpc.openengine.bindings": protocols,
     "grpc.openengine.disagg": {},
+    "llmapi.engine_client.postproc_worker": {"PostprocWorker": PostprocWorker},
     "llmapi.tokenizer": {},
     "llmapi.tracer": {},
     "llmapi.tracing": {"global_otlp_tracer": lambda: None},

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from .results import PostprocArgs
+
 
 @dataclass
 class Unused:
@@ -37,7 +39,7 @@ TOOL_PARSERS = """
 """
 
 STAND_INS = {
-    "executor.request": {"LoRARequest": Unused},
+    "executor.request": {"LoRARequest": Unused, "PostprocArgs": PostprocArgs},
     "inputs.media_io": {"MediaModality": Literal["image", "video", "audio"]},
     "inputs": {},
     "llmapi.disagg_utils": {
