@@ -25,7 +25,13 @@ EXPORTS = {
         "GenerationResult": "executor.result",
         "GenerationResultBase": "executor.result",
     },
-    "llmapi": {"SamplingParams": "sampling_params"},
+    "llmapi": {
+        "ConversationParams": "conversation_params",
+        "DisaggregatedParams": "disaggregated_params",
+        "DisaggScheduleStyle": "disaggregated_params",
+        "GuidedDecodingParams": "sampling_params",
+        "SamplingParams": "sampling_params",
+    },
     "tokenizer": {"TransformersTokenizer": "tokenizer.tokenizer"},
 }
 

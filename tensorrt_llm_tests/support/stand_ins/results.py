@@ -26,6 +26,11 @@ class ErrorResponse(NamedTuple):
     request_id: int
 
 
+class DisaggScheduleStyle(enum.IntEnum):
+    CONTEXT_FIRST = 0
+    GENERATION_FIRST = 1
+
+
 @dataclass
 class DisaggregatedParams:
     request_type: str | None = None
@@ -96,7 +101,10 @@ STAND_INS = {
     "bindings": {},
     "bindings.executor": {"FinishReason": FinishReason},
     "checkpoint_format": {},
-    "disaggregated_params": {"DisaggregatedParams": DisaggregatedParams},
+    "disaggregated_params": {
+        "DisaggregatedParams": DisaggregatedParams,
+        "DisaggScheduleStyle": DisaggScheduleStyle,
+    },
     "executor.postproc_worker": {"PostprocArgs": PostprocArgs, "PostprocWorker": PostprocWorker},
     "executor.utils": {
         "ErrorResponse": ErrorResponse,

@@ -1,8 +1,6 @@
 """What the OpenAI handlers, their protocol classes and the tool parsers import."""
 
-import enum
 import os
-import sys
 import uuid
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,11 +12,6 @@ from .results import PostprocArgs
 @dataclass
 class Unused:
     """The type of a request field that no test sets. Pydantic needs one that it can describe."""
-
-
-class DisaggScheduleStyle(enum.IntEnum):
-    CONTEXT_FIRST = 0
-    GENERATION_FIRST = 1
 
 
 def make_tool_call_id(id_type="random", func_name=None, idx=None):
@@ -39,6 +32,7 @@ TOOL_PARSERS = """
 """
 
 STAND_INS = {
+    "conversation_params": {"ConversationParams": Unused},
     "executor.request": {"LoRARequest": Unused, "PostprocArgs": PostprocArgs},
     "inputs.media_io": {"MediaModality": Literal["image", "video", "audio"]},
     "inputs": {},
@@ -55,12 +49,4 @@ STAND_INS = {
     "visual_gen.params": {"MediaRole": str},
     **unless_in_tree("llmapi.reasoning", "serve.tool_parser"),
     **unless_in_tree(*(f"serve.tool_parser.{name}" for name in TOOL_PARSERS.split())),
-}
-
-# The protocol takes these from `llmapi`, and `from package import name` looks here last.
-sys.modules |= {
-    "tensorrt_llm.llmapi.ConversationParams": Unused,
-    "tensorrt_llm.llmapi.DisaggregatedParams": Unused,
-    "tensorrt_llm.llmapi.DisaggScheduleStyle": DisaggScheduleStyle,
-    "tensorrt_llm.llmapi.GuidedDecodingParams": Unused,
 }
