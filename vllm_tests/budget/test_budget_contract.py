@@ -11,6 +11,10 @@ from ..support.detokenizer_test_utils import fallback
 from ..support.mistral_tokenizers import tekken
 from ..support.thinking_budget_test_utils import generate, gpt2, make_config
 
+pytest.importorskip(
+    "vllm.tokenizers.partial_tokens", reason="needs budget-whole-characters"
+)
+
 NUM_CASES = int(os.environ.get("STREAMFIX_CASES", 200))
 LACKS_BYTES = re.compile(
     rb"(?:[\xc2-\xdf]|[\xe0-\xef][\x80-\xbf]?|[\xf0-\xf4][\x80-\xbf]{0,2})\Z"
