@@ -35,8 +35,9 @@ class StreamingTokenizer(PlainTokenizer):
 
     def decode_incrementally(self, ids, *, states=None, flush, skip_special_tokens, **options):
         self.ids_decoded += len(ids)
-        states = states or codecs.getincrementaldecoder("utf-8")("replace")
-        return states.decode(self.join(ids, skip_special_tokens), flush), states
+        data = (states["pending_bytes"] if states else b"") + self.join(ids, skip_special_tokens)
+        text, size = codecs.utf_8_decode(data, "replace", flush)
+        return text, {"pending_bytes": data[size:]}
 
 
 def new_text(tokenizer, stop, include_stop=False, skip_special_tokens=True):
@@ -77,7 +78,7 @@ def test_pieces_join_to_the_decoded_text(tokenizer):
             state = new_text(tokenizer, case.stops, case.include_stop, case.skip_special_tokens)
             assert stream(state, case, expected, step) == expected.text, seed
             assert (state.stop_reason or expected.engine_stop) == expected.stop_reason, seed
-            assert state.num_tokens in expected.lengths, seed
+            assert state.num_tokens == expected.length, seed
 
 
 def test_each_id_is_decoded_once_and_no_text_is_kept():

@@ -25,8 +25,7 @@ class Expected:
 
     `text_of(ids, skip_special_tokens)` says what ids read as. The text is that of the generated
     ids, cut at the first stop string to complete. A stop word that the engine trims adds no other
-    text, and changes none. The ids end with the one that completes the stop string: `lengths` has
-    more than one value only if later ids could still have changed that id's text.
+    text, and changes none. The ids end with the one that completes the stop string for good.
     """
 
     def __init__(self, tokenizer, text_of, case, ids):
@@ -40,16 +39,13 @@ class Expected:
             0 if index is None or case.include_stop else len(words[index])
         )
         self.token_ids = self.generated[:kept]
-        self.lengths = range(kept, kept + 1)
+        self.length = kept
 
         text = self.decode(kept)
         self.text, stop = cut_at_stop(text, case.stops, case.include_stop)
         if stop:
             through = cut_at_stop(text, case.stops, True)[0]
-            counts = range(kept + 1)
-            first = next(n for n in counts if self.decode(n).startswith(through))
-            last = next((n for n in counts[first:] if self.settled(n).startswith(through)), kept)
-            self.lengths = range(first, last + 1)
+            self.length = 1 + max(n for n in range(kept) if not self.decode(n).startswith(through))
         elif isinstance(self.engine_stop, str):
             whole = self.decode(len(self.generated))
             if whole.startswith(text):

@@ -132,9 +132,6 @@ def check_text(rng):
     body = rng.choice([CHAT, COMPLETION | {"echo": False}, COMPLETION | {"echo": True}])
     body = body | random_options(rng, parts[0])
     oracle = oracle_of(tokenizer)
-    if any("\ufffd" in oracle.text(ids) for ids in candidates):
-        # See test_logprobs_end_at_a_stop_beside_an_invalid_byte.
-        body["stop"] = [stop for stop in body["stop"] if stop in UNMET_STOPS]
     for stop in list(body["stop"]):
         # The engine would match these ids, although the text lacks its first space.
         word = encode(tokenizer, stop)
@@ -258,7 +255,6 @@ def test_tool_calls():
     run(check_tools, seeded_cases(150))
 
 
-@pytest.mark.xfail(raises=AssertionError, reason="the stream finds this stop two tokens late")
 def test_logprobs_end_at_a_stop_beside_an_invalid_byte():
     ids = byte_fallback().convert_tokens_to_ids(["a", "<0xA9>", "<0x0A>", "<0x0A>", "▁", "b"])
     body = COMPLETION | {"stop": "\n", "logprobs": 1}

@@ -62,6 +62,22 @@ def test_ids_and_logprobs_end_with_the_stop_string(streaming, step, start):
     assert (client.token_ids, client.logprobs, output.length) == (ids, logprobs_of(ids), len(ids))
 
 
+@pytest.mark.parametrize("interval", [1, 32])
+@each_mode
+def test_ids_end_with_a_token_that_ends_the_stop_and_starts_a_character(streaming, step, interval):
+    tokenizer = word_tokenizer("go ð")  # One token is a space and the first byte of an emoji.
+    ids = [*tokenizer.convert_tokens_to_ids(["go", "Ġð"]), *encode_each(tokenizer, "🌶 x")[1:]]
+    options = {"streaming": streaming, "stream_interval": interval, "stop": "o "}
+    _, [client] = run_request(tokenizer, [ids], step, **options)
+    assert (client.text, client.token_ids) == ("g", ids[:2])
+
+
+def test_ids_do_not_wait_for_the_end_of_a_run_of_invalid_bytes():
+    result = new_result(TOKENIZER, stop="END")
+    responses = generate(result, [encode_each(TOKENIZER, "🌶")[:1] * 100])
+    assert max(len(result.outputs[0].token_ids_diff) for _ in steps_of(result, responses)) < 20
+
+
 @pytest.mark.parametrize("detokenize", [True, False])
 @pytest.mark.parametrize("step", [1, 2])
 @pytest.mark.parametrize("stop", ["Observation:", "</s>User:"])

@@ -23,7 +23,7 @@ def spelled(data):
 
 def byte_fallback_tokenizer():
     """Built like Llama 2's."""
-    pieces = [*spelled(range(256)), "a", "▁", "▁ok"]
+    pieces = [*spelled(range(256)), "a", "▁", "▁ok", "��"]
     backend = Tokenizer(models.BPE({piece: i for i, piece in enumerate(pieces)}, []))
     steps = [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()]
     backend.decoder = decoders.Sequence([*steps, decoders.Strip(" ", 1)])
@@ -51,6 +51,11 @@ def test_valid_characters_survive(streaming, step, pieces, text):
     ids = tokenizer.convert_tokens_to_ids(pieces)
     result, [client] = run_request(tokenizer, [ids], step, streaming=streaming)
     assert client.text == result.outputs[0].text == text
+
+
+def test_decode_still_takes_a_single_id():
+    tokenizer = byte_fallback_tokenizer()
+    assert tokenizer.decode(tokenizer.convert_tokens_to_ids("��")) == "��"
 
 
 def test_late_special_token_and_unknown_id_give_no_text_after_invalid_bytes():

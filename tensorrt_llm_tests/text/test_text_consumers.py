@@ -24,7 +24,7 @@ from tensorrt_llm.tokenizer.tokenizer import TransformersTokenizer
 
 from ..support.text_cases import random_case, seeded_cases
 from ..support.text_oracle import Expected
-from ..support.text_tokenizers import byte_level, t5, text_of
+from ..support.text_tokenizers import byte_fallback, byte_level, t5, text_of
 
 
 def random_requests(**options):
@@ -210,7 +210,7 @@ def test_ids_end_alike_when_the_stops_last_token_starts_a_character(streaming, s
     ids = encode_each(byte_level(), "go 🌶 and on")
     assert byte_level().decode(ids[:2]) == "go \ufffd"
     _, [client] = run_request(byte_level(), [ids], step, streaming=streaming, stop="o ")
-    assert (client.text, byte_level().decode(client.token_ids)) == ("g", "go 🌶")
+    assert (client.text, client.token_ids) == ("g", ids[:2])
 
 
 def test_ids_that_include_the_prompt_are_not_cut_at_a_stop_string_in_it():
@@ -231,6 +231,15 @@ def test_stop_at_an_invalid_byte_is_not_found_inside_a_character():
         ids = encode_each(byte_level(), "🌶" * count, " \ufffd", "🌶" * 9)
         result, _ = run_request(byte_level(), [ids], streaming=False, stop="\ufffd")
         assert result.outputs[0].token_ids[: 3 * count + 1] == ids[: 3 * count + 1]
+
+
+@pytest.mark.parametrize("streaming", [True, False])
+@pytest.mark.parametrize("count", range(8))
+def test_unfinished_bytes_do_not_complete_a_stop_of_replacement_characters(streaming, count):
+    pieces = ["a"] * count + ["<0xEF>", "<0xBF>", "<0xBD>", "<0xFF>", "a", "a"]
+    ids = byte_fallback().convert_tokens_to_ids(pieces)
+    _, [client] = run_request(byte_fallback(), [ids], streaming=streaming, stop="\ufffd" * 2)
+    assert client.token_ids == ids[:-2]
 
 
 def test_stop_word_does_not_change_the_text_before_it():

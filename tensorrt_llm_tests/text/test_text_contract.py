@@ -30,8 +30,7 @@ def check_output(output, expected, end):
     assert output.stop_reason == expected.stop_reason
     assert output.finish_reason == (REASONS[end] if expected.stop_reason is None else "stop")
     assert output.logprobs == logprobs_of(output.token_ids)
-    assert output.token_ids == expected.generated[: output.length]
-    assert output.length in expected.lengths
+    assert output.token_ids == expected.generated[: expected.length]
 
 
 def check_client(client, output):
