@@ -197,12 +197,10 @@ def check_tools(rng):
     parser, spell = rng.choice([("qwen3", qwen3_calls), ("deepseek_v31", deepseek_calls)])
     calls = [
         (rng.choice(["find", "open"]), {key: rng.choice([*WORDS, 12, [], {}]) for key in keys})
-        for keys in rng.choices(["", "x", "xy"], k=rng.randint(0, 2 if parser == "qwen3" else 1))
+        for keys in rng.choices(["", "x", "xy"], k=rng.randint(0, 3))
     ]
     spelled = [(name, json.dumps(arguments, ensure_ascii=False)) for name, arguments in calls]
     text = rng.choices([*WORDS, "[1]", "[x", "{"], k=rng.randint(0, 4))
-    if calls and "".join(text).rstrip().endswith(("<", "</")):
-        text.append("a")
     parts = [*text, *spell(spelled)]
     tools = [{"type": "function", "function": {"name": name}} for name in ("find", "open")]
     body = CHAT | {"tools": tools, "stop": rng.sample(UNMET_STOPS, 1)}
@@ -262,7 +260,7 @@ def test_logprobs_end_at_a_stop_beside_an_invalid_byte():
     assert streamed == whole
 
 
-QWEN3, DEEPSEEK = {"tool_parser": "qwen3"}, {"tool_parser": "deepseek_v31"}
+QWEN3 = {"tool_parser": "qwen3"}
 CALL = [("find", "{}")]
 
 
@@ -271,10 +269,6 @@ CALL = [("find", "{}")]
     "options, parts, step",
     [
         pytest.param(QWEN3, [*qwen3_calls(CALL), "a"], 1, id="text after a call"),
-        pytest.param(QWEN3, ["a <", *qwen3_calls(CALL)], 1, id="< before a call"),
-        pytest.param(
-            DEEPSEEK, deepseek_calls([("find", "{  }")] * 2), 2, id="two calls in a response"
-        ),
         pytest.param(
             {"reasoning_parser": "musespark"},
             ["a", " to=self", "<|message|>", "Hm."],

@@ -33,10 +33,36 @@ def test_markup_between_calls_is_not_text(interval):
     assert (got.text, got.calls) == ("", [FOUND, FOUND])
 
 
-def test_a_split_tag_is_not_text():
-    call = '<｜tool▁call▁begin｜>find<｜tool▁sep｜>{"what": "door"}<｜tool▁call▁end｜>'
-    got = stream(f"<｜tool▁calls▁begin｜>{call}<｜tool▁calls▁end｜>", 1, "deepseek_v31")
-    assert (got.text, got.calls) == ("", [FOUND])
+@pytest.mark.parametrize("interval", [1, 2, 3, 1000])
+@pytest.mark.parametrize("whole_tags", [True, False])
+def test_tags_are_not_text_wherever_a_response_ends(whole_tags, interval):
+    tags = ["<｜tool▁call▁begin｜>", "<｜tool▁sep｜>", "<｜tool▁call▁end｜>"]
+    call = [tags[0], "find", tags[1], FOUND["arguments"], tags[2]]
+    tokenizer = byte_level_tokenizer(*tags * whole_tags)
+    ids = encode(tokenizer, "<｜tool▁calls▁begin｜>", *call * 4, "<｜tool▁calls▁end｜>")
+    [got] = receive(BODY, tokenizer, ids, stream_interval=interval, tool_parser="deepseek_v31")
+    assert (got.text, got.calls) == ("", [FOUND] * 4)
+
+
+@pytest.mark.parametrize("interval", [1, 1000])
+def test_a_start_tag_begins_an_increment(interval):
+    """Kimi K2's parser, for one, drops the text before it."""
+    parts = ["if x", "<5.", "<tool_call>", CALL.removeprefix("<tool_call>")]
+    tokenizer = byte_level_tokenizer(*parts[:3])
+    ids = encode(tokenizer, *parts)
+    parse = Qwen3ToolParser.parse_streaming_increment
+    with mock.patch.object(
+        Qwen3ToolParser, "parse_streaming_increment", autospec=True, side_effect=parse
+    ) as spy:
+        serve(BODY, tokenizer, ids, stream_interval=interval, tool_parser="qwen3")
+    assert any(call.args[1].startswith("<tool_call>") for call in spy.call_args_list)
+
+
+@pytest.mark.parametrize("interval", [1, 1000])
+@pytest.mark.parametrize("before, after", [("a <", ""), ("a </", ""), ("a <", "b"), ("", "b<\n")])
+def test_what_looks_like_a_tag_beside_a_call(before, after, interval):
+    got = stream(before + CALL + after, interval)
+    assert (got.text, got.calls) == (before + after, [FOUND])
 
 
 def test_a_chunk_has_one_entry_for_a_call():
