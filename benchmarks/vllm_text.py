@@ -117,6 +117,10 @@ def image_prompt() -> Script:
     return tekken(), english(tekken(), 128) + rows, english(tekken(), 16)
 
 
+def byte_prompt() -> Script:
+    return fallback(), spell(fallback(), "ကခဂ") * 300, english(fallback(), 16)
+
+
 def special_prompt() -> Script:
     prompt = english(gpt2(), 128) + [gpt2().eos_token_id] * 1_000_000
     return gpt2(), prompt, english(gpt2(), 16)
@@ -158,6 +162,12 @@ CASES = [
         partial(per_request, image_prompt),
         unit="request",
         patches=("decode-window",),
+    ),
+    Case(
+        "Completion, 16 tokens after 2,700 byte tokens",
+        partial(per_request, byte_prompt),
+        unit="request",
+        patches=("prompt-leak",),
     ),
     Case(
         "Completion, 16 tokens after a million special tokens",

@@ -57,8 +57,14 @@ def tokenizer(request):
         fastokens.unpatch_transformers()
 
 
-def test_slow_detokenizer(tokenizer):
-    """The output processor chooses it for few of these requests."""
+@pytest.mark.parametrize(
+    "cls", [FastIncrementalDetokenizer, SlowIncrementalDetokenizer]
+)
+def test_each_class(tokenizer, cls):
+    """Also on the requests for which the output processor chooses the other."""
+    is_fast = hasattr(tokenizer, "backend_tokenizer")
+    if cls is FastIncrementalDetokenizer and not is_fast:
+        pytest.skip("Mistral's tokenizers have no fast path")
     for _, case in draw_requests(tokenizer, CASES_EACH):
         case.ends_on_stop_token = False
         request = make_request(case.prompt, **case.params)
@@ -67,7 +73,7 @@ def test_slow_detokenizer(tokenizer):
             request,
             case.outputs[:1],
             step=case.step,
-            cls=SlowIncrementalDetokenizer,
+            cls=cls,
         )
         assert last.outputs[0].text == case.expected(tokenizer, case.outputs[0])[0], (
             case

@@ -2,11 +2,13 @@
 
 import pytest
 import tokenizers.decoders
+from transformers import AutoTokenizer
 
 from vllm.v1.engine.detokenizer import FastIncrementalDetokenizer as Fast
 from vllm.v1.engine.detokenizer import SlowIncrementalDetokenizer as Slow
 
 from ..support.detokenizer_test_utils import (
+    CHILI,
     DASH_AND_A_PART,
     count_decoded,
     fallback,
@@ -35,6 +37,37 @@ from ..support.detokenizer_test_utils import (
 def test_only_invalid_bytes_are_replaced(prompt, output, text):
     prompt, output = spell(fallback(), *prompt), spell(fallback(), *output)
     assert stream(fallback(), prompt, output, Fast) == text
+
+
+@pytest.mark.parametrize("cls", [Fast, Slow])
+def test_class_built_directly_on_a_split_prompt(cls):
+    """The script in https://github.com/vllm-project/vllm/issues/48853."""
+    tokenizer = AutoTokenizer.from_pretrained("openai-community/gpt2")
+    ids = tokenizer("Hello world 🌶", add_special_tokens=False).input_ids
+    assert stream(tokenizer, ids[:-1], ids[-1:], cls, skip_special_tokens=True) == "🌶"
+
+
+@pytest.mark.parametrize("load", [gpt2, fallback])
+@pytest.mark.parametrize("num_special", [0, 8, 300])
+@pytest.mark.parametrize(
+    "end, output, text",
+    [
+        (CHILI[:2], CHILI[2:], "🌶 ok"),
+        (CHILI[:1], "", "\ufffd ok"),
+        ("\ufffd", "", " ok"),
+        (b"\xff\n", "", " ok"),
+    ],
+)
+def test_prompt_is_never_emitted(load, num_special, end, output, text):
+    prompt = spell(load(), "Hi", end, *[load().eos_token_id] * num_special)
+    assert stream(load(), prompt, spell(load(), output, " ok"), Fast) == text
+
+
+def test_split_prompt_is_not_decoded_again_for_the_stream():
+    prompt = spell(gpt2(), " word") * 1000 + spell(gpt2(), CHILI[:3])
+    with count_decoded(gpt2()) as counter:
+        assert stream(gpt2(), prompt, spell(gpt2(), CHILI[3:]), Fast) == "🌶"
+    assert counter.num_tokens < 200
 
 
 @pytest.mark.parametrize("cls", [Fast, Slow])

@@ -2,9 +2,11 @@
 
 import pytest
 
+from vllm.v1.engine import detokenizer as detokenizer_module
 from vllm.v1.engine.detokenizer import (
     FastIncrementalDetokenizer,
     IncrementalDetokenizer,
+    SlowIncrementalDetokenizer,
 )
 
 from ..support.detokenizer_test_utils import (
@@ -15,6 +17,11 @@ from ..support.detokenizer_test_utils import (
     make_request,
     spell,
     stream,
+)
+
+needs_seed = pytest.mark.skipif(
+    not hasattr(detokenizer_module, "get_decode_stream_seed"),
+    reason="this release gives the stream the whole prompt",
 )
 
 
@@ -40,10 +47,26 @@ def test_prompt_ending_in_a_literal_replacement_character(load):
     )
 
 
-@pytest.mark.parametrize("text", ["က", "ကခဂဃ" * 4])
-def test_invalid_byte_early_in_the_last_run_of_byte_tokens(text):
-    prompt = spell(fallback(), "Hello", b"\xff", text)
+@pytest.mark.parametrize("count", [1, 3, 20])
+@pytest.mark.parametrize("num_special", [0, 300])
+def test_invalid_byte_early_in_the_last_run_of_byte_tokens(count, num_special):
+    prompt = spell(fallback(), "Hello", b"\xff", "က" * count, "</s>" * num_special)
     assert "Hello" not in stream(fallback(), prompt, spell(fallback(), " ok"))
+
+
+@needs_seed
+@pytest.mark.parametrize("count", [3, 20])
+def test_invalid_byte_that_the_stream_is_not_given(count):
+    prompt = spell(fallback(), "Hello", b"\xff", "က" * count)
+    assert stream(fallback(), prompt, spell(fallback(), "ခ ok")) == "ခ ok"
+
+
+@needs_seed
+def test_long_run_of_byte_tokens_is_not_decoded_whole():
+    prompt = spell(fallback(), "ကခဂ") * 1000
+    with count_decoded(fallback()) as counter:
+        assert stream(fallback(), prompt, spell(fallback(), " ok")) == " ok"
+    assert counter.num_tokens < 200
 
 
 def test_prompt_of_nothing_but_an_unfinished_character():
@@ -68,6 +91,13 @@ def test_clean_prompt_stays_on_the_fast_path(load, text, num_special):
     )
     detokenizer = IncrementalDetokenizer.from_new_request(tokenizer, request)
     assert isinstance(detokenizer, FastIncrementalDetokenizer)
+
+
+@pytest.mark.parametrize("load", [gpt2, fallback])
+def test_split_prompt_takes_the_slow_path(load):
+    request = make_request(spell(load(), "Hello ", CHILI[:3]))
+    detokenizer = IncrementalDetokenizer.from_new_request(load(), request)
+    assert isinstance(detokenizer, SlowIncrementalDetokenizer)
 
 
 @pytest.mark.parametrize("load", [gpt2, fallback])
