@@ -1,6 +1,7 @@
 """The thinking budget does not cut a character in two."""
 
 import pytest
+from transformers import PreTrainedTokenizer
 
 from ..support.thinking_budget_test_utils import RUNNERS, generate, gpt2, make_config
 
@@ -39,3 +40,29 @@ def test_character_that_never_finishes_does_not_lift_the_budget(runner):
     first_byte = gpt2().convert_tokens_to_ids("á")
     ids = reply(runner, [first_byte] * 20, 1)
     assert ids.index(gpt2().convert_tokens_to_ids("</think>")) <= 1 + 16
+
+
+class TokenizerWithAGap(PreTrainedTokenizer):
+    """Like tiktoken's wrappers: a token is bytes, and an unused id raises."""
+
+    pieces = {i: bytes([i]) for i in range(256)} | {260: b"<end>"}
+    vocab_size = 261
+
+    def get_vocab(self):
+        return {piece: i for i, piece in self.pieces.items()}
+
+    def encode(self, text, **kwargs):
+        return list(text.encode())
+
+    def _convert_id_to_token(self, index):
+        return self.pieces[index]
+
+    def convert_tokens_to_string(self, tokens):
+        return b"".join(tokens).decode(errors="replace")
+
+
+def test_vocabulary_can_have_unused_ids(runner):
+    tags = {"reasoning_start_str": "<", "reasoning_end_str": ">"}
+    config = make_config(TokenizerWithAGap(), **tags)
+    ids = generate(runner, config, b"<", "éa".encode(), 1)
+    assert bytes(ids).decode(errors="replace") == "é>a"

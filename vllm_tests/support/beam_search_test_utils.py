@@ -1,12 +1,14 @@
 """Runs online and offline beam search on a scripted model."""
 
 import asyncio
+from contextlib import closing
 from unittest.mock import MagicMock
 
 from vllm import CompletionOutput, RequestOutput
 from vllm.entrypoints.generate.beam_search.offline import BeamSearchOfflineMixin
 from vllm.entrypoints.generate.beam_search.online import BeamSearchOnlineMixin
 from vllm.logprobs import Logprob
+from vllm.utils.async_utils import collect_from_async_generator
 
 
 class ScriptedEngine:
@@ -35,10 +37,10 @@ class Online(ScriptedEngine, BeamSearchOnlineMixin):
         yield self.step(prompt)
 
     def search(self, params):
-        async def first():
-            return await anext(self.beam_search(self.prompt, "id", params))
-
-        return asyncio.run(first()).outputs
+        with closing(asyncio.new_event_loop()) as loop:
+            results = self.beam_search(self.prompt, "id", params)
+            [result] = loop.run_until_complete(collect_from_async_generator(results))
+        return result.outputs
 
 
 class Offline(ScriptedEngine, BeamSearchOfflineMixin):

@@ -3,7 +3,7 @@
 from functools import cache
 
 import pytest
-from transformers import AutoTokenizer
+from transformers import AutoTokenizer, WhisperTokenizer
 
 from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
 from vllm.entrypoints.openai.completion.protocol import CompletionRequest
@@ -84,3 +84,13 @@ def test_stop_string_is_found_before_an_unfinished_character(engine):
     params = CompletionRequest(prompt=[say], stop=" ").to_beam_search_params(1, {})
     [beam] = engine(load(GPT2), [say], lambda _: {space_and_a_part: 0}).search(params)
     assert (beam.text, beam.stop_reason) == (echoed(engine, "Say"), " ")
+
+
+def test_transcript_has_no_timestamps(engine):
+    tokenizer = WhisperTokenizer.from_pretrained(GPT2)
+    tokenizer.add_tokens(["<|0.00|>", "<|1.00|>"])
+    text = "Say<|0.00|> one two<|1.00|>"
+    say, *script = tokenizer.encode(text, add_special_tokens=False)
+    params = CompletionRequest(prompt=[say]).to_beam_search_params(len(script), {})
+    [beam] = engine(tokenizer, [say], following(script, say)).search(params)
+    assert beam.text == echoed(engine, "Say") + " one two"

@@ -67,7 +67,8 @@ def test_patches_break_none_of_upstreams_tests(tmp_path, name):
         shutil.copy(sdist / "pyproject.toml", folder)
     for patch in suite.get("updates", []):
         diff = HERE / f"{patch}.diff"
-        subprocess.run(["git", "apply", diff], cwd=folders[1], check=True)
+        command = ["git", "apply", "--include=tests/*", diff]
+        subprocess.run(command, cwd=folders[1], check=True)
 
     files = {f: count for f, count in suite["files"].items() if (sdist / f).exists()}
     with ThreadPoolExecutor() as pool:
