@@ -9,6 +9,7 @@ from vllm_tests.support.chat_setups import SETUPS, Setup
 
 from .case import Case
 from .chat_streams import CONTINUOUS_USAGE, reply, time_reply, time_steps, time_window
+from .logprob_requests import CASES as LOGPROBS_AND_BEAMS
 
 PLAIN = Setup(None)
 LENGTHS = {"128": 128, "1k": 1024, "4k": 4096, "32k": 32_768}
@@ -57,6 +58,7 @@ CASES = [
         partial(time_reply, SETUPS["qwen3+hermes"], "argument", 1024, interval=100),
     ),
     Case("A server's first request: qwen3, 128 tokens", first_request, "request"),
+    *LOGPROBS_AND_BEAMS,
 ]
 
 if __name__ == "__main__":
