@@ -45,7 +45,7 @@ def test_output_starts_at_the_unfinished_character(load, prompt, output, text):
     assert stream(tokenizer, prompt, output, Slow) == text
 
 
-def echo(tokenizer, prompt, output, streamed, max_tokens=16):
+def echo(tokenizer, prompt, output, streamed, max_tokens=16, stop=None):
     """The text of a completion with `echo`, whose prompt is decoded on its own."""
     # Building a response needs these settings, and no engine.
     server = object.__new__(serving.OpenAIServingCompletion)
@@ -55,10 +55,12 @@ def echo(tokenizer, prompt, output, streamed, max_tokens=16):
 
     def result(start, end):
         before, text = (
-            stream(tokenizer, prompt, output[:n], Slow) for n in (start, end)
+            stream(tokenizer, prompt, output[:n], Slow, stop=stop) for n in (start, end)
         )
         choice = CompletionOutput(0, text[len(before) :], output[start:end], None, None)
         choice.finish_reason = "length" if end == len(output) else None
+        if stop and choice.finished():
+            choice.finish_reason, choice.stop_reason = "stop", stop
         text = tokenizer.decode(prompt)
         return RequestOutput("", text, prompt, None, [choice], choice.finished())
 
@@ -95,6 +97,7 @@ def test_echo(load, streamed):
     for cut in (1, 2, 3):
         assert run(["Hiက", CHILI[:cut]], [CHILI[cut:], " ok"]) == "Hiက🌶 ok"
     assert run(["Hi", CHILI[:3]], [CHILI[3:]]) == "Hi🌶"
+    assert run(["Hi", CHILI[:3]], [CHILI[3:]], stop="🌶") == "Hi"
     assert run(["caf\ufffd"], [" ok"]) == "caf\ufffd ok"
     # With no output to complete it, the character stays in the prompt.
     assert run(["Hi", CHILI[:1]], [load().eos_token_id]) == "Hi\ufffd"
