@@ -82,3 +82,20 @@ def test_a_longer_stream_builds_no_more_chunks(fields, monkeypatch):
         built.append(0)
         assert len(chat.events(chat.encode(" so" * length), **fields)) > length
     assert built[0] == built[1]
+
+
+def test_an_override_of_the_raw_generator_sees_every_chunk():
+    chat = Chat(make_tokenizer(TAGS))
+    chunks = []
+
+    class Recording(type(chat.server)):  # type: ignore[misc]
+        async def chat_completion_stream_generator_raw(
+            self, *args, chat_template_kwargs=None, mm_token_counts=None
+        ):
+            async for chunk in super().chat_completion_stream_generator_raw(*args):
+                chunks.append(chunk)
+                yield chunk
+
+    chat.server.__class__ = Recording
+    assert chat.streamed(chat.encode("a b c")) == [("", "a b c", [])]
+    assert "".join(chunk.choices[0].delta.content for chunk in chunks) == "a b c"

@@ -72,6 +72,15 @@ def test_responses_text_and_logprobs_under_an_unmet_stop(step):
         assert tokens.removesuffix("<|eot_id|>") == event.delta
 
 
+def test_responses_builds_no_logprobs_for_reasoning(monkeypatch):
+    built = MagicMock(return_value=[])
+    monkeypatch.setattr(
+        serving.OpenAIServingResponses, "_create_response_logprobs", built
+    )
+    events = respond(SETUPS["deepseek_r1"], "so " * 20 + "</think>Yes", 1)
+    assert built.call_count == len(deltas(events, "output_text")) > 0
+
+
 @pytest.mark.parametrize("step", [1, 2, 5, 100])
 @pytest.mark.parametrize("name", ["glm45+glm47", "deepseek_r1+deepseek_v3"])
 def test_responses_calls_under_an_unmet_stop(name, step):

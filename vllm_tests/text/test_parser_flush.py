@@ -67,3 +67,8 @@ def test_text_after_a_call(tool, call, content):
 )
 def test_tags_and_their_beginnings_in_text(reasoning, output, expected):
     check(reasoning, None, output, (*expected, []))
+
+
+def test_section_without_a_call_is_content():
+    output = f"So{BEGIN_ALL}now{SEP}{{}}{END_ALL}"
+    check(None, "deepseek_v3", output, ("", output, []))

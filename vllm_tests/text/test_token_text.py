@@ -56,3 +56,19 @@ def test_stream_ends_where_a_stop_string_cuts_a_token(stop, expected, pace):
     ids = chat.encode("Easy.</think>Yes it is")
     assert chat.streamed(ids, stop=[stop], **pace) == [expected]
     assert chat.unstreamed(ids, stop=[stop], **pace) == [expected]
+
+
+def test_a_parser_that_reads_only_text_gets_a_step_whole():
+    chat = Chat(make_tokenizer(("<tool_calls>", "</tool_calls>")), None, "hunyuan_a13b")
+    call = '{"name": "now", "arguments": {"a": "b c d"}}'
+    ids = chat.encode(f"<tool_calls>[{call}]</tool_calls>")
+    assert chat.streamed(ids, step=3) == [("", "", [("now", '{"a": "b c d"}')])]
+
+
+@pytest.mark.parametrize(
+    ("stop", "content"), [("t is so", "Yes i"), ("ink>", "Yes it is so</th")]
+)
+def test_a_stop_string_suits_a_parser_that_takes_one_token(stop, content):
+    chat = Chat(make_tokenizer(TAGS), "hunyuan_a13b")
+    ids = chat.encode("Yes it is so</think>")
+    assert chat.streamed(ids, stop=[stop]) == [("", content, [])]
