@@ -2,8 +2,8 @@
 
 Each SUITE.toml here lists some of vLLM's tests:
 
-- `files`: each file or folder, with how many of its tests must pass unpatched. One that a
-  release lacks is left out.
+- `files`: each file, folder or FILE::TEST, with how many of its tests must pass unpatched.
+  One that a release lacks is left out.
 - `plugins`: pytest plugins, from this folder or the sdist, that stand in for its conftest.py.
 - `updates`: the patches whose NAME.diff updates those tests. The patched run has them applied.
 - `releases` (optional): the releases that the suite is for, such as ">=0.36.0".
@@ -70,7 +70,9 @@ def test_patches_break_none_of_upstreams_tests(tmp_path, name):
         command = ["git", "apply", "--include=tests/*", diff]
         subprocess.run(command, cwd=folders[1], check=True)
 
-    files = {f: count for f, count in suite["files"].items() if (sdist / f).exists()}
+    files = {
+        f: n for f, n in suite["files"].items() if (sdist / f.split("::")[0]).exists()
+    }
     with ThreadPoolExecutor() as pool:
         before, after = pool.map(
             lambda *where: run_tests(*where, files, suite["plugins"]), trees, folders
@@ -78,7 +80,8 @@ def test_patches_break_none_of_upstreams_tests(tmp_path, name):
 
     passed = {test for test in before if before[test]}
     for path, count in files.items():
-        module = path.removesuffix(".py").replace("/", ".") + "."
-        assert sum(test.startswith(module) for test in passed) >= count, path
+        file, _, function = path.partition("::")
+        prefix = file.removesuffix(".py").replace("/", ".") + "." + function
+        assert sum(test.startswith(prefix) for test in passed) >= count, path
     added = after.keys() - before.keys()
     assert sorted(test for test in passed | added if not after.get(test)) == []
