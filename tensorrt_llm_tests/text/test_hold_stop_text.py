@@ -16,8 +16,11 @@ from result_test_utils import (
     streamed_choices,
     word_tokenizer,
 )
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+from transformers import PreTrainedTokenizerFast
 
 from tensorrt_llm.executor.postprocessor_hook import emit, suppress
+from tensorrt_llm.tokenizer.tokenizer import TransformersTokenizer
 
 pytestmark = pytest.mark.cpu_only
 
@@ -70,6 +73,19 @@ def test_ids_end_with_a_token_that_ends_the_stop_and_starts_a_character(streamin
     options = {"streaming": streaming, "stream_interval": interval, "stop": "o "}
     _, [client] = run_request(tokenizer, [ids], step, **options)
     assert (client.text, client.token_ids) == ("g", ids[:2])
+
+
+@pytest.mark.parametrize("length", range(10, 18))
+def test_ids_end_where_clean_up_leaves_the_stop_string_for_good(length):
+    backend = Tokenizer(models.Unigram([(piece, -1.0) for piece in "▁x:',"]))
+    backend.pre_tokenizer, backend.decoder = pre_tokenizers.Metaspace(), decoders.Metaspace()
+    inner = PreTrainedTokenizerFast(
+        tokenizer_object=backend, eos_token="</s>", clean_up_tokenization_spaces=True
+    )
+    # From the seventh id on, the text ends with ": ", ": '", ":'" and ": ',".
+    ids = inner.convert_tokens_to_ids(list("xxxxx:▁'▁,▁,xx'xx"))[:length]
+    _, [client] = run_request(TransformersTokenizer(inner), [ids], streaming=False, stop="x: ")
+    assert (client.text, client.token_ids) == ("xxxx", ids[:10])
 
 
 def test_ids_do_not_wait_for_the_end_of_a_run_of_invalid_bytes():
