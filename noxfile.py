@@ -80,14 +80,14 @@ def bench(session: nox.Session) -> None:
 
 @nox.session
 def server(session: nox.Session) -> None:
-    """Test the real `vllm serve` on the CPU, or `-- PROJECT` running at STREAMFIX_URL."""
+    """Run the server suites on the CPU, or that of `-- PROJECT` against STREAMFIX_URL."""
     install(session, "engines")
     if os.environ.get("STREAMFIX_URL"):
         project, *rest = session.posargs or ["vllm"]
         python(session, "pytest", f"{project}_tests/server", *rest)
     else:
-        rest = [arg for arg in session.posargs if arg != "vllm"]
-        python(session, "tests.tasks.suites", "server", "--project=vllm", *rest)
+        rest = [f"--project={a}" if a in ("tensorrt_llm", "vllm") else a for a in session.posargs]
+        python(session, "tests.tasks.suites", "server", *rest)
 
 
 @nox.session

@@ -15,10 +15,13 @@ concurrency:
 jobs:
   checks:
     runs-on: ubuntu-24.04
-    timeout-minutes: 45
+    timeout-minutes: 90
+    strategy:
+      fail-fast: false
+      matrix:
+        sessions: [reproduce lint tests, matrix]
     steps:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - run: pipx run nox -- --strict-sources
-      - run: pipx run nox -s reproduce -- --strict-sources
+      - run: pipx run nox -s ${{ matrix.sessions }} -- --strict-sources

@@ -1,5 +1,6 @@
-# Started by hand only, so a fork's pull request never reaches the self-hosted runners. They build
-# the images too: each is native to one platform, and has the disk that the base images need.
+# The self-hosted runners build the images too: each is native to one platform, and has the disk
+# that the base images need. A trigger does not protect them, since a fork's pull request can name
+# them in any workflow; docs/testing.md says how to restrict them.
 name: Images
 
 on:

@@ -40,7 +40,7 @@ class Engine:
         raise Error(f"no container engine answers to `{' info` or `'.join(candidates)} info`")
 
     def command(self, verb: str, *args: str) -> list[str]:
-        return [self.program, *verb.split(), *self.platform, *args]
+        return [self.program, verb, *self.platform, *args]
 
     def ask(self, *args: str) -> str | None:
         done = subprocess.run([self.program, *args], capture_output=True, text=True)
@@ -68,11 +68,11 @@ def build(series: Series, engine: Engine, base: str, tag: str | None, choice: Ch
         args += [f"--label=org.opencontainers.image.base.name={base}"]
         args += [f"--label=streamfix.version={record.streamfix}"]
         args += [f"--label=streamfix.patches={','.join(record.patches)}", str(context)]
-        # Only buildx's default driver stores the image without being told to.
-        verb = "buildx build --load" if engine.ask("buildx", "version") else "build"
+        # Only buildx's default driver stores an image unasked. The old builder has no such flag.
+        load = ["--load"] * ("--load" in (engine.ask("build", "--help") or ""))
         # Podman's own default format would drop the base's SHELL and HEALTHCHECK.
         env = os.environ | {"BUILDAH_FORMAT": "docker"}
-        failed = subprocess.run(engine.command(verb, *args), env=env).returncode
+        failed = subprocess.run(engine.command("build", *load, *args), env=env).returncode
         if failed or not engine.ask("image", "inspect", tag):
             raise Error(f"{engine.program} could not build and store {tag}")
     print(f"Built {tag}")

@@ -84,6 +84,7 @@ def base(podman, debian, fetch, tmp_path_factory):
         recipe = ["FROM localhost/debian", f"COPY site /{SITE}"]
         if series.cuda_stub:
             (package / "__init__.py").write_text(TENSORRT_LLM_INIT)
+            (package / "version.py").write_text(f'__version__ = "{release}"\n')
             shutil.copytree(
                 DATA / "tensorrt_llm_tests/support/stand_ins", context / "site/stand_ins"
             )

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -54,7 +55,12 @@ def test_the_built_image_passes_where_its_base_fails(podman, base, project, rele
     changed = listing(podman, name) ^ listing(podman, image)
     files = {word for line in changed for word in line.split() if word.startswith("/")}
     sources = [f"/{SITE}/{path}" for path in paths_of(patches)]
-    assert files == {*sources, *map(cache_from_source, sources)}
+    record = f"/{SITE}/{project}/streamfix-record.jsonl"
+    assert {file for file in files if not file.endswith("__pycache__")} == {
+        *sources,
+        *map(cache_from_source, sources),
+        record,
+    }
 
 
 def test_a_patched_base_builds_again(podman, base):
@@ -67,6 +73,55 @@ def test_a_patched_base_builds_again(podman, base):
     streamfix(*build, "--base", base("vllm"), "--tag=localhost/once")
     assert "already applied" in streamfix(*build, "--base=localhost/once", "--tag=localhost/twice")
     assert listing(podman, "localhost/twice") == listing(podman, "localhost/once")
+
+
+@pytest.mark.parametrize("project", PROJECTS)
+def test_a_selection_is_built_labelled_and_tested_as_that(podman, base, project):
+    series, build = Series.load(project), ["build-image", project, "--engine=podman"]
+    streamfix(*build, "--base", base(project), "--tag=localhost/whole")
+    streamfix(*build, "--base", base(project), "--tag=localhost/part", "--patch=reported")
+    streamfix(*build, "--base=localhost/whole", "--tag=localhost/less", "--patch=reported")
+    names = [patch.name for patch in series.select(series.default, ["reported"])[0]]
+    less, part = inspect(podman, "localhost/less"), inspect(podman, "localhost/part")
+    assert less["Labels"]["streamfix.patches"] == ",".join(names)
+    assert less["Config"]["User"] == part["Config"]["User"] == "nobody"
+    differences = listing(podman, "localhost/less") ^ listing(podman, "localhost/part")
+    assert [line for line in differences if "__pycache__" not in line] == []
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("HF_HUB_OFFLINE")
+        output = streamfix("test-image", project, "--engine=podman", "--tag=localhost/less")
+    assert "Hugging Face is out of reach" in output
+    assert re.findall(r"^(\S+\.py) \.", output, re.M) == [series.entries[n].test for n in names]
+
+
+def test_the_recipe_for_your_own_dockerfile(podman, base, tmp_path):
+    recipe = re.search(r"```dockerfile\n(.*?)```", (DATA / "docs/using.md").read_text(), re.S)[1]
+    recipe = recipe.replace("vllm/vllm-openai:v0.36.0", f"{base('vllm')}\nUSER 0")
+    (tmp_path / "Dockerfile").write_text(recipe)
+    install = [sys.executable, "-m", "pip", "install", "-q", "--target", "streamfix-lib", DATA]
+    subprocess.check_call(install, cwd=tmp_path)
+    podman("build", "--network=host", "--tag=localhost/own", tmp_path)
+
+    # The same folder then serves a machine with no network.
+    script = f"head -1 /{SITE}/vllm/streamfix-record.jsonl; export PYTHONPATH=/streamfix; "
+    script += "python3 -m streamfix apply vllm --installed --patch reported"
+    options = ["--rm", "--network=none", f"--volume={tmp_path}/streamfix-lib:/streamfix"]
+    record, *_, last = podman("run", *options, "localhost/own", script).splitlines()
+    assert len(json.loads(record)["patches"]) > 1 and last == "already applied prompt-leak"
+
+
+def test_an_image_that_buildx_keeps_to_itself_is_loaded(podman, base, tmp_path):
+    """The engine acts as docker does with a container driver: it stores nothing unless told to."""
+    engine = tmp_path / "docker"
+    engine.write_text(
+        '#!/bin/bash\ncase "$*" in "build --help") echo "$HELP";; build*--load*) ;; build*) exit;; esac\n'
+        '[ "$*" = "build --help" ] || exec podman "$@"\n'
+    )
+    engine.chmod(0o755)
+    build = ["build-image", "vllm", f"--engine={engine}", f"--base={base('vllm')}", "--tag=loaded"]
+    assert "could not build and store" in streamfix(*build, code=1)
+    assert "Built loaded" in streamfix(*build, env=os.environ | {"HELP": "--load"})
 
 
 def test_no_image_unless_every_patch_applies(podman, base, tmp_path):

@@ -18,8 +18,8 @@ WHOLE_SUITE = [
 ]
 
 
-def run(*args, env=None):
-    done = subprocess.run([sys.executable, "-m", *args], cwd=DATA, env=env, capture_output=True)
+def run(*args):
+    done = subprocess.run([sys.executable, "-m", *args], cwd=DATA, capture_output=True)
     assert done.returncode == 0, (done.stdout + done.stderr).decode()
 
 

@@ -55,8 +55,8 @@ def test_apply_then_export_changes_no_byte(root, tmp_path, series, release):
     copy = shutil.copytree(series.root / "patches", tmp_path / "patches")
     before, tree = snapshot(copy), check_out(Series.load(series.project, tmp_path), root)
     apply(tree, release, WHOLE)
-    # With `pin`, every file is written afresh.
-    export(tree, release, None, pin=release == series.default)
+    # With `pin`, every file is written afresh, which gives the same bytes on the same source.
+    export(tree, release, None, pin=release == series.default and series.source == "sdist")
     assert snapshot(copy) == before
 
 
