@@ -51,7 +51,7 @@ def revert(tree: Tree) -> None:
         unpatched(tree, [])
         names = reversed(tree.record().patches)
         tree.change_to([])
-    print("\n".join(f"reverted  {name}" for name in names) or "No patch is applied.")
+    print("\n".join(f"reverted  {name}" for name in names) or "No patch is on record.")
 
 
 def unpatched(tree: Tree, paths: list[str]) -> Files:

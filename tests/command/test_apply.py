@@ -19,7 +19,7 @@ def test_apply_twice_then_revert_twice(streamfix, tree):
     assert snapshot(tree) == patched
     streamfix("revert", tree)
     assert snapshot(tree) == before
-    assert "No patch is applied" in streamfix("revert", tree)
+    assert "No patch is on record" in streamfix("revert", tree)
 
 
 def test_a_checkout_gets_one_commit_a_patch(streamfix, checkout):

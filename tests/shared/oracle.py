@@ -6,6 +6,8 @@ vocabulary, the bytes of one unfinished character share their U+FFFD, as in its 
 
 import codecs
 import re
+from collections.abc import Collection, Sequence
+from typing import Any
 
 # Byte-level BPE writes a printable byte as itself and numbers the others from U+0100.
 PRINTABLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
@@ -13,11 +15,11 @@ UNPRINTABLE = [byte for byte in range(256) if byte not in PRINTABLE]
 BYTE_OF = {chr(b): b for b in PRINTABLE} | {chr(256 + i): b for i, b in enumerate(UNPRINTABLE)}
 
 
-def byte_level_bytes(piece):
+def byte_level_bytes(piece: str) -> bytes:
     return bytes(BYTE_OF[char] for char in piece)
 
 
-def metaspace_bytes(piece):
+def metaspace_bytes(piece: str) -> bytes:
     if re.fullmatch("<0x[0-9A-F]{2}>", piece):
         return bytes.fromhex(piece[3:5])
     return piece.replace("▁", " ").encode()
@@ -28,11 +30,13 @@ class Oracle:
     text, and writes one U+FFFD for each invalid byte instead of one for each invalid sequence.
     """
 
-    def __init__(self, table, special_ids, metaspace):
+    def __init__(
+        self, table: dict[int, bytes], special_ids: Collection[int], metaspace: bool
+    ) -> None:
         self.table, self.special_ids, self.metaspace = table, special_ids, metaspace
 
     @classmethod
-    def from_backend(cls, backend):
+    def from_backend(cls, backend: Any) -> "Oracle":
         """For a `tokenizers.Tokenizer` that is byte-level or metaspace."""
         vocab, added = backend.get_vocab(), backend.get_added_tokens_decoder()
         metaspace = "▁" in vocab
@@ -40,15 +44,17 @@ class Oracle:
         table = {i: p.encode() if i in added else to_bytes(p) for p, i in vocab.items()}
         return cls(table, {i for i, token in added.items() if token.special}, metaspace)
 
-    def text(self, ids, skip_special_tokens=True):
+    def text(self, ids: Sequence[int], skip_special_tokens: bool = True) -> str:
         """The text of `ids` on their own."""
         return self.split([], ids, skip_special_tokens)[1]
 
-    def join(self, ids, skip_special_tokens):
+    def join(self, ids: Sequence[int], skip_special_tokens: bool) -> bytes:
         skipped = self.special_ids if skip_special_tokens else ()
         return b"".join(self.table.get(i, b"") for i in ids if i not in skipped)
 
-    def split(self, prompt, output, skip_special_tokens=True):
+    def split(
+        self, prompt: Sequence[int], output: Sequence[int], skip_special_tokens: bool = True
+    ) -> list[str]:
         """The prompt's complete characters, and the rest of the text."""
         errors = "surrogateescape" if self.metaspace else "replace"
         decoder = codecs.getincrementaldecoder("utf-8")(errors)
@@ -64,7 +70,7 @@ class Oracle:
         return [re.sub("[\udc80-\udcff]", "\ufffd", text) for text in texts]
 
 
-def cut_at_stop(text, stops, include_stop):
+def cut_at_stop(text: str, stops: Sequence[str], include_stop: bool) -> tuple[str, str | None]:
     """The text up to the first stop string to complete, and that string."""
     for end in range(len(text) + 1):
         for stop in stops:
