@@ -115,8 +115,8 @@ def test_an_image_that_buildx_keeps_to_itself_is_loaded(podman, base, tmp_path):
     """The engine acts as docker does with a container driver: it stores nothing unless told to."""
     engine = tmp_path / "docker"
     engine.write_text(
-        '#!/bin/bash\ncase "$*" in "build --help") echo "$HELP";; build*--load*) ;; build*) exit;; esac\n'
-        '[ "$*" = "build --help" ] || exec podman "$@"\n'
+        '#!/bin/bash\ncase "$*" in "build --help") echo "$HELP";; build*--load*) podman "$@";;\n'
+        'build*) ;; *) exec podman "$@";; esac\n'
     )
     engine.chmod(0o755)
     build = ["build-image", "vllm", f"--engine={engine}", f"--base={base('vllm')}", "--tag=loaded"]
