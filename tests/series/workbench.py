@@ -4,6 +4,7 @@ import contextlib
 import io
 import multiprocessing
 import os
+import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import PurePosixPath
 
@@ -37,6 +38,9 @@ CONTEXT.set_forkserver_preload(
 
 
 def _pytest(tree, args):
+    # Upstream has a package of this name too.
+    for name in [name for name in sys.modules if name.partition(".")[0] == "tests"]:
+        del sys.modules[name]
     os.environ.update(STREAMFIX_TREE=str(tree), PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
     with contextlib.redirect_stdout(io.StringIO()) as output:
         pytest.main(args)
@@ -71,11 +75,17 @@ class Workbench:
     def other_than(self, verdict, applied, tested):
         return {n: o for n, o in self.outcomes(applied, tested).items() if o.verdict != verdict}
 
-    def upstream_outcome(self, applied, name):
-        """The same for the files that a pull request carries, in upstream's folder."""
-        self.lay(applied)
+    def add_tests(self, name):
+        """Put in the test files that the patch's pull request carries, and return their paths."""
         files = files_for_upstream(self.series, name)
-        test = next(iter(files))
-        packages = [f"{folder}/__init__.py" for folder in PurePosixPath(test).parents[:-1]]
-        write_files(self.root, files, read_files(self.source, packages))
+        folders = PurePosixPath(next(iter(files))).parents[:-1]
+        write_files(
+            self.root, files, read_files(self.source, [f"{f}/__init__.py" for f in folders])
+        )
+        return list(files)
+
+    def upstream_outcome(self, applied, name):
+        """What the test does where its pull request puts it."""
+        self.lay(applied)
+        test = self.add_tests(name)[0]
         return run_tests(forked, self.series.project, self.root, [test], self.root)[0][test]

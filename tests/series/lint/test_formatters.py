@@ -7,8 +7,8 @@ from fnmatch import fnmatch
 
 from streamfix import DATA
 from streamfix.files import read_files, write_files
-from streamfix.pr import test_files as files_for_upstream
-from tests.tasks.trees import added_files, patched_files
+from streamfix.patch import paths_of
+from tests.tasks.trees import added_files
 
 from .. import each_series
 
@@ -19,24 +19,31 @@ def check(command, folder):
 
 
 @each_series
-def test_formatters(fetch, series, tmp_path):
-    source = fetch(series, series.default)
-    files = patched_files(source, series.select(series.default)[0])
-    for name in series.entries:
-        files |= files_for_upstream(series, name)
-    package = {f"{series.project}/__init__.py": b""}
-    write_files(tmp_path, files, package, read_files(source, ["pyproject.toml"]))
+def test_formatters(workbench, series):
+    bench, (patches, _) = workbench(series), series.select(series.default)
+    bench.lay(patches)
+    write_files(bench.root, read_files(bench.source, ["pyproject.toml"]))
+    files = {
+        *paths_of(patches),
+        *(path for patch in patches for path in bench.add_tests(patch.name)),
+    }
     checked = set()
     for command, patterns in series.rules["formatters"].items():
         paths = [path for path in files if any(fnmatch(path, each) for each in patterns)]
-        check(["uv", "tool", "run", *shlex.split(command), *paths], tmp_path)
+        check(["uv", "tool", "run", *shlex.split(command), *paths], bench.root)
         checked.update(paths)
-    assert checked == set(files)
+    assert checked == files
 
 
 @each_series
 def test_added_modules_pass_mypy(series, tmp_path):
-    write_files(tmp_path, files := added_files(series))
+    files, untyped = (
+        added_files(series),
+        b"from typing import Any\ndef __getattr__(_: str) -> Any: ...",
+    )
+    write_files(
+        tmp_path, files, {f"{path.rpartition('/')[0]}/__init__.pyi": untyped for path in files}
+    )
     options = ["--strict", "--ignore-missing-imports", "--no-site-packages"]
     options += ["--explicit-package-bases", f"--cache-dir={DATA / '.mypy_cache' / series.project}"]
     # Upstream and torch are not followed, so what comes from them has no type.
