@@ -17,7 +17,9 @@ PARALLEL = ("-n", "auto", "--maxprocesses=4")
 
 
 def python(session: nox.Session, *args: str, codes: tuple[int, ...] = (0,)) -> None:
-    session.run(PYTHON, "-m", *args, success_codes=codes, log=False)
+    # Uv installs no bytecode, and without any each import of torch takes several times as long.
+    env = {"PYTHONDONTWRITEBYTECODE": None}
+    session.run(PYTHON, "-m", *args, env=env, success_codes=codes, log=False)
 
 
 def install(session: nox.Session, *groups: str) -> None:

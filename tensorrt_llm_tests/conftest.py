@@ -4,8 +4,8 @@ import pytest
 
 HERE = Path(__file__).parent
 
-# These need a server or a GPU, so they run only when named.
-collect_ignore = ["server", "gpu"]
+# These need a server, a GPU or an unpatched tree too, so they run only when named.
+collect_ignore = ["server", "gpu", "upstream"]
 
 # Where a patch is left out, its own test is ignored. These files and tests need that patch too.
 DEPENDENTS = {

@@ -1,6 +1,7 @@
 """One tree of a release, on which any selection of patches can be laid and tested."""
 
 import contextlib
+import gc
 import io
 import multiprocessing
 import os
@@ -38,6 +39,7 @@ CONTEXT.set_forkserver_preload(
 
 
 def _pytest(tree, args):
+    gc.freeze()  # or pytest spends a second collecting among the preloaded modules
     # Upstream has a package of this name too.
     for name in [name for name in sys.modules if name.partition(".")[0] == "tests"]:
         del sys.modules[name]
