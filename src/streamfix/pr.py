@@ -113,7 +113,7 @@ def _tests(tree: Checkout, rev: str, name: str) -> Files:
 
 
 def _run(tree: Checkout, rev: str, name: str, python: str, expected: str) -> str:
-    """Pytest's output for the patch's test, on the package as it is at `rev`."""
+    """The end of pytest's output for the patch's test, on the package as it is at `rev`."""
     project, test = tree.series.project, next(iter(files := test_files(tree.series, name)))
     print(f"Running {test}, expecting: {expected}", file=sys.stderr)
     with TemporaryDirectory(prefix="streamfix-") as folder:
@@ -127,4 +127,4 @@ def _run(tree: Checkout, rev: str, name: str, python: str, expected: str) -> str
     if outcomes[test].verdict != expected:
         trouble = "is fixed upstream" if expected == "failed" else "does not pass its test on main"
         raise Error(f"{name} {trouble}:\n{output}")
-    return output
+    return re.sub(r"(?s).*?\n((FAILED [^\n]*\n){0,5})([^\n]*)$", r"\1\3", output, count=1)
