@@ -9,15 +9,16 @@ BEGIN_ALL, END_ALL = "<｜tool▁calls▁begin｜>", "<｜tool▁calls▁end｜>
 TAGS = (
     *("<think>", "</think>", "<tool_call>", "</tool_call>", "<|channel>", "<channel|>"),
     *("[TOOL_CALLS]", "[ARGS]", BEGIN, SEP, END, BEGIN_ALL, END_ALL),
+    *("<|tool_call>", "<tool_call|>"),
 )
 NOW = [("now", "{}")]
 
 
-def check(reasoning, tool, output, expected):
+def check(reasoning, tool, output, expected, **options):
     chat = Chat(make_tokenizer(TAGS), reasoning, tool, enable_thinking=True)
     ids = chat.encode(output)
-    assert chat.streamed(ids) == [expected]
-    assert chat.unstreamed(ids) == [expected]
+    assert chat.streamed(ids, **options) == [expected]
+    assert chat.unstreamed(ids, **options) == [expected]
 
 
 @pytest.mark.parametrize(
@@ -67,6 +68,29 @@ def test_text_after_a_call(tool, call, content):
 )
 def test_tags_and_their_beginnings_in_text(reasoning, output, expected):
     check(reasoning, None, output, (*expected, []))
+
+
+@pytest.mark.parametrize("step", [1, 100])
+@pytest.mark.parametrize(
+    ("output", "expected"),
+    [
+        ("<|channel>thought\na<channel|>b<|channel>thought", ("athought", "b")),
+        ("<|channel>thought\n<channel|>b<|channel>thought", ("thought", "b")),
+    ],
+)
+def test_channel_that_opens_after_content(output, expected, step):
+    check("gemma4", "gemma4", output, (*expected, []), step=step)
+
+
+def test_content_in_the_delta_that_opens_a_channel():
+    output = "<|tool_call>call:now{}<tool_call|>b<|channel>thought"
+    check("gemma4", "gemma4", output, ("", "b", NOW), step=6)
+
+
+def test_json_answer_ends_like_any_other_when_calls_are_off():
+    options = {"tool_choice": "none", "include_stop_str_in_output": True}
+    for output in "Hi", '{"a": 1}':
+        check(None, "llama3_json", output, ("", output, []), **options)
 
 
 def test_section_without_a_call_is_content():
