@@ -9,6 +9,8 @@ from unittest.mock import Mock
 
 import pytest
 
+pytest.importorskip("vllm", minversion="0.36.0")
+
 from vllm.tool_parsers import hermes_tool_parser
 
 from ..support.chat_test_utils import make_tokenizer
