@@ -32,7 +32,7 @@ def measure(name, kind, **options):
 def case(name, kind, pace, **options):
     patches = "token-text", "parser-flush"
     measured = partial(measure, name, kind, **options)
-    return Case(f"vLLM chat, {name}, {kind}, {pace}", measured, patches=patches)
+    return Case(f"Chat with {name}, {kind}, {pace}", measured, patches=patches)
 
 
 CASES = [

@@ -3,8 +3,10 @@
 import atexit
 import gc
 import importlib
+import logging
 import math
 import os
+import warnings
 from dataclasses import dataclass
 
 from .case import Case
@@ -28,6 +30,8 @@ class Result:
 
 def start(module: str, environment: dict[str, str]) -> None:
     os.environ.update(environment)
+    logging.disable(logging.ERROR)
+    warnings.simplefilter("ignore")
     _cases.extend(importlib.import_module(f"benchmarks.{module}").CASES)
     # Keep the collector from walking the imported modules in the middle of a timing.
     gc.freeze()
