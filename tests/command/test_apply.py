@@ -1,6 +1,7 @@
 import os
 import py_compile
 import shutil
+import signal
 import subprocess
 import sys
 
@@ -151,6 +152,8 @@ def test_a_locked_branch_rolls_the_files_back(streamfix, checkout):
 
 @pytest.mark.parametrize(("during", "patched"), [("fast-import", False), ("update-ref", True)])
 def test_ctrl_c_leaves_all_or_nothing(streamfix, checkout, home, monkeypatch, during, patched):
+    # A shell starts a background job with this signal ignored, which children would inherit.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     shim = f'#!/bin/sh\ncase "$*" in *{during}*) kill -INT $PPID;; esac\n'
     shim += f'exec {shutil.which("git")} "$@"'
     (write(home / "bin", {"git": shim}) / "git").chmod(0o755)
