@@ -17,9 +17,11 @@ SITE = f"usr/local/lib/python{sysconfig.get_python_version()}/dist-packages"
 CONFIG = ['ENTRYPOINT ["sh", "-c"]', "ENV HOME=/tmp", "ENV PATH=/usr/bin:/bin", "USER nobody"]
 # The source has no native modules. Like the real package, this one needs the CUDA driver to load.
 TENSORRT_LLM_INIT = f"""\
-import ctypes, stand_ins
+import ctypes, os
 ctypes.CDLL("libcuda.so.1")
-stand_ins.install("/{SITE}")
+os.environ["STREAMFIX_TREE"] = "/{SITE}"
+import stand_ins
+stand_ins.install(os.environ.pop("STREAMFIX_TREE"))
 """
 
 

@@ -46,7 +46,7 @@ def test_the_built_image_passes_where_its_base_fails(podman, base, project, rele
         *test, f"--tag={name}", "--pytest", "-k", report, "--continue-on-collection-errors", code=1
     )
     assert "E       assert" in output or "E       AssertionError" in output
-    assert " passed" in streamfix(*test, "--pytest", "-m", "not model").splitlines()[-1]
+    assert re.search(r"= \d{3,} passed", streamfix(*test, "--pytest", "-m", "not model"))
 
     before, after = inspect(podman, name), inspect(podman, image)
     assert after["Labels"]["streamfix.patches"].split(",") == [patch.name for patch in patches]
