@@ -65,7 +65,7 @@ def _is_in(case: ElementTree.Element, test: str) -> bool:
 def _judge(cases: list[ElementTree.Element], output: str) -> Outcome:
     if not cases:
         return Outcome("did not run", output.rpartition("\n")[2])
-    cases = [case for case in cases if case.find("skipped") is None] or cases
+    cases = [c for c in cases if ": this release " not in c.findtext("skipped", "")] or cases
     problems = [p for case in cases for p in case if p.tag in ("failure", "error", "skipped")]
     for problem in problems:
         message = problem.get("message", "")

@@ -1,6 +1,8 @@
 import json
 import sys
 
+import pytest
+
 from .toy import TEXT, edit, snapshot, write
 
 
@@ -53,8 +55,22 @@ def test_a_test_that_cannot_run_says_why(streamfix, plain):
         assert row["test"] == "did not run" and "a_missing_package" in row["note"]
 
 
-def test_a_skipped_test_is_not_a_fix(streamfix, project, plain):
-    skipped = "import pytest\ndef test_it():\n    pytest.skip('no model')\n"
-    write(project, {"vllm_tests/text/test_greeting.py": skipped})
+PASSES = "def test_other():\n    assert 1 + 1 == 2\n"
+
+
+def skips(reason):
+    return f"import pytest\ndef test_it():\n    pytest.skip({reason!r})\n"
+
+
+@pytest.mark.parametrize(
+    "reason, rest", [("no model", ""), ("no model", PASSES), ("this release has no model", "")]
+)
+def test_a_skipped_test_is_not_a_fix(streamfix, project, plain, reason, rest):
+    write(project, {"vllm_tests/text/test_greeting.py": skips(reason) + rest})
     greeting = rows(streamfix, plain, 5)[0]
-    assert greeting["state"] == "applies" and "no model" in greeting["note"]
+    assert greeting["state"] == "applies" and reason in greeting["note"]
+
+
+def test_a_case_for_other_releases_does_not_count(streamfix, project, plain):
+    write(project, {"vllm_tests/text/test_greeting.py": skips("this release has no hat") + PASSES})
+    assert states(streamfix, plain, 3)[0] == "fixed upstream"

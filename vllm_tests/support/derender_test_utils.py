@@ -19,7 +19,7 @@ from vllm.tokenizers.hf import get_cached_tokenizer
 STATE = getattr(protocol, "DerenderStreamState", None)
 needs_derender_ids = pytest.mark.skipif(
     STATE is None or "prev_token_ids" not in STATE.model_fields,
-    reason="this release's derender does not keep a window of ids",
+    reason="this release keeps no window of ids in derender",
 )
 
 
