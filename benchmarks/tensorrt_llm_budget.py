@@ -111,6 +111,11 @@ def first_request() -> float:
     return first_step(tokenizer, [*range(1000, 2024), *tokenizer.encode("<think>")])
 
 
+def prefilled_reasoning() -> float:
+    prompt = [*encode("<think>"), *itertools.islice(filler(), 32768)]
+    return first_step(budget_tokenizer("gpt2"), prompt)
+
+
 def prompt_with_no_tag() -> float:
     return first_step(budget_tokenizer("gpt2"), [*itertools.islice(filler(), 32768)])
 
@@ -128,5 +133,6 @@ CASES = [
     ),
     Case("4 beams at 8k", lambda: per_step(8192, requests=4, beams=4), "step", PATCHES[:1]),
     Case("first step, 32k prompt with no tag or turn", prompt_with_no_tag, "request", PATCHES[:1]),
+    Case("first step, 32k of prefilled reasoning", prefilled_reasoning, "request", PATCHES[:1]),
     Case("first request, 250k vocabulary", first_request, "request", PATCHES[:1]),
 ]

@@ -6,6 +6,7 @@ import pytest
 import torch
 from sampling_step_test_utils import HAS_BEAM_HISTORIES, Batch, Executor, Request
 
+from tensorrt_llm.llmapi.reasoning_parser import ReasoningParserFactory
 from tensorrt_llm.llmapi.thinking_budget import (
     ThinkingBudgetLogitsProcessor,
     add_thinking_budget_logits_processor,
@@ -15,6 +16,7 @@ from tensorrt_llm.sampling_params import SamplingParams
 from ..support.budget_report import forced_after
 from ..support.budget_text import TURN, budget_tokenizer, budgeted_reply, served_budget
 
+PARSERS = ReasoningParserFactory.keys()
 END_TAGS = [[2], [2, 3], [2, 3, 4]]
 SCHEDULES = [{}, {"overlap": False}, {"chunks": 3}, {"chunks": 6, "pause_at": range(1, 9)}]
 QUESTION = f"<think> is a tag that I saw in a log. What is it for?{TURN}"
@@ -82,7 +84,7 @@ def test_generation_server_counts_the_first_token(parser, prompt):
     assert tokenizer.decode(output).startswith(" so" * (3 - ("<" in prompt)) + "</think>")
 
 
-@pytest.mark.skipif(not HAS_BEAM_HISTORIES, reason="this executor keeps no history for a beam")
+@pytest.mark.skipif(not HAS_BEAM_HISTORIES, reason="this release keeps no history for a beam")
 def test_beams_swap_and_fork_mid_tag():
     executor = Executor()
     processor = ThinkingBudgetLogitsProcessor(2, [1], [2, 3, 4])
@@ -160,6 +162,47 @@ def test_reply_under_its_budget_is_untouched(parser, script):
 def test_start_tag_that_shares_a_token(name):
     reply = budgeted_reply(3, "so", ". <think>", 16, name=name)
     assert reply.lstrip().startswith(". <think> so so so</think> OK")
+
+
+SELF, NEXT = " to=self<|message|>", "<|eom|><|start|>assistant"
+ANSWER = NEXT + " to=user<|message|>"
+
+
+@pytest.mark.skipif("musespark" not in PARSERS, reason="this release has no musespark parser")
+@pytest.mark.parametrize(
+    ("prompt", "script", "expected"),
+    [
+        ("", SELF, f"{SELF} so so{ANSWER} so"),
+        ("", "<|message|>", f"<|message|> so so{ANSWER} so"),
+        ("", f"{SELF}.{NEXT}{SELF}", f"{SELF}.{NEXT}{SELF} so so{ANSWER} so"),
+        ("", f"{SELF}.{NEXT} to=add<|message|>", f"{SELF}.{NEXT} to=add<|message|> so so so"),
+        ("", f"{SELF}.{ANSWER}Say{SELF}", f"{SELF}.{ANSWER}Say{SELF} so so so"),
+        ("", f" to={'f' * 64}<|message|>", f" to={'f' * 64}<|message|> so so so"),
+        (f"{SELF}.", "", f" so{ANSWER} so"),
+        (f"{SELF} so so so{NEXT}", " to=user<|message|>", " to=user<|message|> so so so"),
+    ],
+)
+def test_musespark_message(prompt, script, expected):
+    options = {"name": "byte-level+tags", "parser": "musespark"}
+    reply = budgeted_reply(2, "<|start|>assistant" + prompt, script, 80, **options)
+    assert reply.startswith(expected)
+
+
+@pytest.mark.xfail(
+    strict=True,
+    reason="the server does not tell this parser of the prompt, so it takes the answer for "
+    "reasoning; to follow it, the budget would write an end tag into a completion's answer",
+)
+def test_parser_agrees_that_the_prompt_has_closed_the_block():
+    reply = budgeted_reply(0, "<think>\n\n</think>\n\n", "It is 4.", 4, parser="deepseek-r1")
+    parser = ReasoningParserFactory.create_reasoning_parser("deepseek-r1")
+    assert not parser.parse(reply).reasoning_content
+
+
+def test_wide_whitespace_before_a_block_that_must_come_first():
+    script = "\u3000" * 5 + "<think>"
+    reply = budgeted_reply(1, "Q", script, 20, name="byte-level+tags", parser="glm45")
+    assert reply.startswith(script + " so</think> OK")
 
 
 def test_end_tag_is_continued_in_bytes_where_no_word_fits():

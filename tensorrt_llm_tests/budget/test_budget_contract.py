@@ -6,6 +6,7 @@ STREAMFIX_CASES sets the number of cases.
 """
 
 import copy
+import functools
 import os
 import random
 from collections import Counter
@@ -23,14 +24,22 @@ from ..support.budget_text import TURN, budget_tokenizer, served_budget, spellin
 CASES = int(os.environ.get("STREAMFIX_CASES", 400))
 TOKENIZERS = ["byte-level", "byte-level+tags", "byte-fallback", "byte-fallback+tags"]
 THINK = "<think>", "</think>"
-TAGS = {
-    **dict.fromkeys(["qwen3", "qwen3_5", "deepseek-r1", "minimax_m2"], THINK),
-    **dict.fromkeys(["deepseek_v4", "deepseek_v41", "poolside_v1"], THINK),
-    **dict.fromkeys(["glm45", "glm47", "nemotron-v3", "k-exaone"], (*THINK, "<tool_call>")),
-    **dict.fromkeys(["kimi_k2", "kimi_k25"], (*THINK, "<|tool_calls_section_begin|>")),
+NEXT = "<|eom|><|start|>assistant"
+FAMILIES = {
+    "qwen3 qwen3_5 deepseek-r1 minimax_m2 minimax_m2_append_think": THINK,
+    "deepseek_v4 deepseek_v41 poolside_v1 laguna": THINK,
+    "glm glm45 glm47 glm_moe_dsa nemotron-v3 nano-v3 k-exaone": (*THINK, "<tool_call>"),
+    "kimi_k2 kimi_k25": (*THINK, "<|tool_calls_section_begin|>"),
     "minimax_m3": ("<mm:think>", "</mm:think>"),
     "gemma4": ("<|channel>", "<channel|>"),
+    "musespark": (
+        *(" to=self<|message|>", f"{NEXT} to=user<|message|>"),
+        *("<|eom|>", "<|start|>", "<|eot|>", "<|end_of_text|>"),
+    ),
 }
+FAMILIES = {names: tags for names, tags in FAMILIES.items() if names.split()[0] in Parsers.keys()}  # noqa: SIM118
+TAGS = {name: tags for names, tags in FAMILIES.items() for name in names.split()}
+HEADERS = [lead + to + "<|message|>" for lead in ("", NEXT) for to in ("", " to=self", " to=add")]
 TEMPLATE_KWARGS = [None, None, *({"thinking": on, "enable_thinking": on} for on in (True, False))]
 WORDS = [" hm", " so", ".", " ", "\n", "\n\n", "é", "๓๓", "🌶", " 🌶", "</div>", " <", "<tool_call>"]
 # Overlap, beam width, draft length. Drafters run without the overlap scheduler and without beams.
@@ -44,25 +53,28 @@ def random_prompt(rng, name, kwargs, spelling, budget):
     start, end, *_ = TAGS[name]
     history = rng.choice(["", f"{start} hm{end} OK", f" {start} so", f"{end} so", " so" * 20])
     turn = rng.choice([TURN, TURN, ""] if "<" not in history else [TURN])
+    role = {"minimax_m3": "]~b]ai\n", "musespark": "<|start|>assistant"}.get(name, " so")
     thoughts = "".join(rng.choices(WORDS[:-1], k=rng.choice([0, 0, 1, 2, 12])))
     ending = rng.choice(["", "", start + thoughts, start + thoughts, f"{start}\n{end}\n"])
-    # As the server does, once it has rendered the prompt.
-    if (mode := Parsers.resolve_prefilled_thinking(name, history + turn + ending)) is not None:
+    # As the server does for its parser, though not for the budget, once it has rendered the prompt.
+    if (mode := Parsers.resolve_prefilled_thinking(name, role + ending)) is not None:
         kwargs = {**(kwargs or {}), "enable_thinking": mode, "thinking": mode}
     parser = Parsers.create_reasoning_parser(name, kwargs)
     ends = [tag.encode() for tag in TAGS[name][1:]]
-    phrases = [text.encode() for text in (*WORDS, *WORDS[:3], *TAGS[name], start, start, end[:4])]
+    texts = [*WORDS, *WORDS[:3], *TAGS[name], start, start, end[:4]]
+    phrases = [text.encode() for text in texts + HEADERS * (name == "musespark")]
     phrases += [TURN.encode(), *BROKEN] * (rng.random() < 0.2)
-    world = World(rng, spelling, parser, ends, phrases, budget, rng.choice([0, 0, 0.4]))
+    grammar, is_closed = rng.choice([0, 0, 0.4]), end in ending
+    world = World(rng, spelling, parser, start.encode(), ends, phrases, budget, grammar, is_closed)
 
-    tail = world.split(f" so{ending}".encode())
+    tail = world.split((role + ending).encode())
     ids = world.split(history.encode()) + spelling.ids[TURN.encode()] * bool(turn) + tail
     starts_inside = world.is_reasoning(b"")
     if not ending:
         first = rng.choice([start, start, f"\n{start}", ""]).encode()
         return ids, Hypothesis(world, b"", (b"",) if starts_inside else None, plan=first)
     if end in ending:
-        return None if starts_inside else (ids, Hypothesis(world, b"", None))
+        return ids, Hypothesis(world, b"", None)
     # The parser reads the block that the prompt opens, as if the model had written it.
     text, block = thoughts.encode(), []
     pieces = [spelling.tokens[i] for i in tail]
@@ -76,9 +88,10 @@ def random_prompt(rng, name, kwargs, spelling, budget):
 class Served:
     """One request, and the truth about it that the executor's copy may lag behind."""
 
-    def __init__(self, rng, executor, prompt, root, processor, width, drafts):
+    def __init__(self, rng, executor, prompt, root, processor, width, drafts, others):
         self.rng, self.executor, self.prompt, self.root = rng, executor, prompt, root
         self.processor, self.width, self.drafts = processor, width, drafts
+        self.vetoed, self.has_bans = others
         self.hands_off = rng.random() < 0.25
         self.pauses = rng.choice([0, 0.5])
         self.beams, self.unsent = [root], []
@@ -86,8 +99,10 @@ class Served:
         self.prefill()
 
     def admit(self):
-        (self.request,) = self.executor.admit(Request(self.prompt, self.processor, self.width))
-        self.request.guided_decoding_params = self.root.world.grammar or None
+        self.request = Request(self.prompt, self.processor, self.width)
+        self.request.py_guided_decoding_params = self.root.world.grammar or None
+        self.request.py_no_repeat_ngram_size = self.has_bans
+        self.executor.admit(self.request)
 
     def prefill(self):
         self.chunks = self.rng.choice([1, 1, 2, 3])
@@ -145,12 +160,19 @@ class Served:
                 self.beams, self.pauses = [self.root], 0
 
 
-def check_row(row, before, after, seen):
+def veto(token_ids, req_id, logits, *args):
+    logits[..., token_ids] = -np.inf
+
+
+def check_row(row, before, after, has_bans, seen):
     if row is None or row.owed is None or row.masked:
         assert before.tobytes() == after.tobytes(), f"changed: {row and (row.text, row.block)}"
         seen["masked" if row and row.owed else "free"] += 1
         return
-    (left,) = np.isfinite(after).nonzero()
+    (left,) = (after > after.max() - 1000).nonzero()
+    # Only a sampler that may ban the tag is left the other tokens, as they were.
+    rest = np.delete(before if has_bans else np.full_like(before, -np.inf), left)
+    assert rest.tobytes() == np.delete(after, left).tobytes(), f"others: {row.text, row.block}"
     assert len(left) == 1, f"not forced: {row.text, row.block}"
     data = row.world.spelling.tokens[left[0]]
     assert data and row.owed.startswith(data), f"forced {data}: {row.text, row.block}"
@@ -169,11 +191,14 @@ def run_step(rng, executor, live, overlap, seen):
     scores = np.zeros((len(rows), len(live[0].root.world.spelling.tokens)), np.float32)
     for row, own in zip(rows, scores, strict=True):
         if row:
-            own[row.wishes[1]], own[row.wishes[0]], own[row.masked] = 1, 2, -np.inf
+            own[row.wishes[1]], own[row.wishes[0]] = 1, 2
     before, logits = scores.copy(), torch.from_numpy(scores)
 
     beams = [served for served in chosen if served.width > 1 and not served.chunks]
     executor.forward(batch, logits, {served.request: served.histories() for served in beams})
+    for row, old, new in zip(rows, before, scores, strict=True):
+        if row:
+            old[live[0].vetoed] = old[row.masked] = new[row.masked] = -np.inf
     for served in live:
         served.update()
         if served not in chosen:
@@ -181,7 +206,8 @@ def run_step(rng, executor, live, overlap, seen):
     tokens = iter(executor.sample(batch, logits).tolist())
 
     for row, old, new in zip(rows, before, scores, strict=True):
-        check_row(row, old, new, seen)
+        if row or not live[0].vetoed:
+            check_row(row, old, new, live[0].has_bans, seen)
     for served, own in zip(chosen, layout, strict=True):
         served.accept(own, [next(tokens) for _ in own])
         if not overlap or served.hands_off:
@@ -193,17 +219,32 @@ def run_case(rng, seen):
     budget = rng.choice([0, 1, 2, 3, rng.randrange(4, 12)])
     made = None
     while made is None:
-        name, kwargs = rng.choice(list(TAGS)), rng.choice(TEMPLATE_KWARGS)
+        name, kwargs = rng.choice(rng.choice(list(FAMILIES)).split()), rng.choice(TEMPLATE_KWARGS)
         made = random_prompt(rng, name, kwargs, spelling_of(tokens), budget)
     tokenizer = budget_tokenizer(tokens)
-    executor, processor = Executor(tokenizer), served_budget(tokenizer, budget, name, kwargs)
     overlap, width, drafts = rng.choice(MODES)
+    # Another processor may mask the end tag. With drafts, upstream gives it the wrong rows.
+    vetoed = spelling_of(tokens).starts(TAGS[name][1].encode()) * (
+        not drafts and rng.random() < 0.2
+    )
+    other = functools.partial(veto, vetoed) if vetoed else None
+    executor, processor = Executor(tokenizer), served_budget(tokenizer, budget, name, kwargs, other)
+    options = width, drafts, (vetoed, rng.random() < 0.2)
     # Like the children of n > 1, the requests share one processor.
-    count, length = (1 if width > 1 else 2), budget + rng.randrange(6, 18)
-    requests = [Served(rng, executor, *made, processor, width, drafts) for _ in range(count)]
+    count, length = (
+        (1 if width > 1 else 2),
+        budget + rng.randrange(6, 18) * (1 + (name == "musespark")),
+    )
+    requests = [Served(rng, executor, *made, processor, *options) for _ in range(count)]
     while live := [served for served in requests if len(served.beams[0].ids) < length]:
         run_step(rng, executor, live, overlap, seen)
     assert len({served.beams[0].ids[:length] for served in requests}) == 1
+
+
+def test_every_other_parser_refuses_a_budget():
+    for name in Parsers.keys() - TAGS:
+        with pytest.raises(ValueError, match="does not define a reasoning start"):
+            served_budget(budget_tokenizer("byte-level"), 1, name)
 
 
 @pytest.mark.parametrize("part", range(2))

@@ -3,7 +3,8 @@
 import copy
 
 import pytest
-from sampling_step_test_utils import Executor, Request
+import torch
+from sampling_step_test_utils import Executor, GreedySampler, Request
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
 
@@ -64,21 +65,31 @@ def test_tag_waits_until_a_grammar_allows_it():
     assert reply("qwen3", 0, "<think>", "", 6, mask=mask) == " so so</think> OK"
 
 
-def test_beside_another_processor():
+def test_beside_a_processor_of_any_signature():
     calls = []
-
-    def other(req_id, logits, token_ids, stream_ptr, client_id):
-        calls.append(token_ids)
-
-    assert reply("qwen3", 2, "<think>", "", 6, other) == " so so</think> OK"
+    assert reply("qwen3", 2, "<think>", "", 6, lambda *a: calls.append(a)) == " so so</think> OK"
     assert len(calls) == 6
 
 
-def test_beside_a_processor_that_masks_unlikely_tokens():
+@pytest.mark.parametrize("grammar", [None, lambda output, logits: None])
+def test_beside_a_processor_that_masks_unlikely_tokens(grammar):
     def truncate(req_id, logits, token_ids, stream_ptr, client_id):
         logits.masked_fill_(logits < logits.max(), float("-inf"))
 
-    assert reply("qwen3", 2, "<think>", "", 6, truncate) == " so so</think> OK"
+    assert reply("qwen3", 2, "<think>", "", 6, truncate, mask=grammar) == " so so</think> OK"
+
+
+def test_tag_waits_while_the_sampler_bans_it(monkeypatch):
+    sample, bans = GreedySampler.sample_async, [TOKENIZER.encode("</")] * 2
+
+    @torch.inference_mode()
+    def ban_and_sample(self, batch, outputs, *args):
+        outputs["logits"][0, bans.pop() if bans else []] = float("-inf")
+        return sample(self, batch, outputs, *args)
+
+    monkeypatch.setattr(GreedySampler, "sample_async", ban_and_sample)
+    monkeypatch.setattr(Request, "py_no_repeat_ngram_size", 2)
+    assert reply("qwen3", 0, "<think>", "", 6) == " so so</think> OK"
 
 
 def test_ids_are_matched_where_tokens_are_not_strings(monkeypatch):

@@ -11,8 +11,8 @@ class Late:
     def __call__(self, req_id, logits, token_ids, stream_ptr, client_id):
         pass
 
-    def start_late(self, prompt_token_ids, tokenizer, has_grammar):
-        return lambda new_token_ids, logits, row: None
+    def start_late(self, prompt_token_ids, tokenizer):
+        return lambda new_token_ids, logits, row, guided, bans: None
 
 
 class CountingRequest(Request):

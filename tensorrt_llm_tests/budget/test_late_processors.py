@@ -1,5 +1,6 @@
 """A processor that opts in sees every token before each row that is sampled."""
 
+from random import Random
 from types import SimpleNamespace
 from unittest.mock import Mock
 
@@ -22,8 +23,8 @@ class Recorder:
     def __call__(self, req_id, logits, token_ids, stream_ptr, client_id):
         self.early.append(token_ids[0])
 
-    def start_late(self, prompt_token_ids, tokenizer, has_grammar):
-        self.started_with = prompt_token_ids, tokenizer, has_grammar
+    def start_late(self, prompt_token_ids, tokenizer):
+        self.started_with = prompt_token_ids, tokenizer
         return Step(self.late)
 
 
@@ -31,7 +32,7 @@ class Step:
     def __init__(self, calls):
         self.calls, self.output = calls, []
 
-    def __call__(self, new_token_ids, logits, row):
+    def __call__(self, new_token_ids, logits, row, guided, bans):
         self.output = self.output + new_token_ids
         self.calls.append((self.output, row))
         logits[row, 0] = -1
@@ -46,14 +47,50 @@ def test_view_is_current(options):
     recorder = Recorder()
     Executor("tokenizer").generate(Request([7, 7], recorder), count_up, 4, **options)
     assert recorder.late == [([], 0), ([1], 0), ([1, 2], 0), ([1, 2, 3], 0)]
-    assert recorder.started_with == ([7, 7], "tokenizer", False)
+    assert recorder.started_with == ([7, 7], "tokenizer")
     assert not recorder.early
 
 
-def test_processor_is_told_of_a_grammar():
-    recorder = Recorder()
-    Executor().generate(Request([7], recorder), count_up, 1, mask=Mock())
-    assert recorder.started_with == ([7], None, True)
+def late_processor(step):
+    return type("Late", (Recorder,), {"start_late": lambda *args: step})()
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "expected"),
+    [
+        ("py_guided_decoding_params", Mock(), (True, False)),
+        ("guided_decoding_params", Mock(), (True, False)),
+        ("py_bad_words", [[4]], (False, True)),
+        ("py_no_repeat_ngram_size", 2, (False, True)),
+        ("py_embedding_bias", torch.tensor([0, float("-inf")]), (False, True)),
+        ("py_embedding_bias", torch.tensor([0, -100.0]), (False, False)),
+    ],
+)
+def test_step_is_told_what_else_masks_tokens(name, value, expected):
+    executor, step = Executor(), Mock()
+    request = Request([7], late_processor(step))
+    setattr(request, name, value)
+    executor.sample(Batch(executor.admit(request)), torch.zeros(1, 8))
+    assert [call.args[3:] for call in step.call_args_list] == [expected]
+
+
+def test_grammars_mask_is_told_from_another_processors():
+    lowest, seen, rows = torch.finfo(torch.float32).min, [], []
+
+    def step(new_token_ids, logits, row, guided, bans):
+        seen.append(logits[row].isneginf().tolist())
+        logits[row, 0] = 5
+
+    def other(req_id, logits, token_ids, stream_ptr, client_id):
+        logits[..., :3], logits[..., 3] = float("-inf"), lowest
+
+    def grammar(output, logits):
+        logits[0, 2] = float("-inf")
+        rows.append(logits[0])
+
+    Executor().generate(Request([7], [late_processor(step), other]), list, 1, size=4, mask=grammar)
+    assert seen == [[False, False, True, False]]
+    assert rows[0].tolist() == [5, float("-inf"), float("-inf"), lowest]
 
 
 def test_rows_of_a_mixed_batch():
@@ -79,7 +116,7 @@ def test_rows_of_a_mixed_batch():
     ]
 
 
-@pytest.mark.skipif(not HAS_BEAM_HISTORIES, reason="this executor keeps no history for a beam")
+@pytest.mark.skipif(not HAS_BEAM_HISTORIES, reason="this release keeps no history for a beam")
 def test_beams_that_change_places():
     recorder, executor, logits = Recorder(), Executor(), torch.zeros(2, 8)
     (request,) = executor.admit(Request([7], recorder, beam_width=2))
@@ -91,6 +128,27 @@ def test_beams_that_change_places():
             request.add_new_token(token, beam)
         executor.sample(batch, logits)
     assert recorder.late == [([1], 0), ([2], 1), ([2, 3], 0), ([1, 4], 1)]
+
+
+@pytest.mark.skipif(not HAS_BEAM_HISTORIES, reason="this release keeps no history for a beam")
+def test_beams_are_followed_by_a_few_of_their_tokens():
+    class View(list):
+        def __getitem__(self, index):
+            reads.append(len(range(len(self))[index]) if isinstance(index, slice) else 1)
+            return super().__getitem__(index)
+
+    rng, recorder, executor, logits = Random(0), Recorder(), Executor(), torch.zeros(4, 8)
+    (request,) = executor.admit(Request([7], recorder, beam_width=4))
+    beams = [[]] * 4
+    for _ in range(200):
+        beams = [[*rng.choice(beams), rng.randrange(2)] for _ in beams]
+        reads, views = [], [View([7, *beam]) for beam in beams]
+        for slot, beam in enumerate(beams):
+            request.add_new_token(beam[-1], slot)
+        request.py_logits_post_processors[0](0, logits, views, None, None)
+        executor.sample(Batch([], [request]), logits)
+        assert recorder.late[-4:] == [(beam, row) for row, beam in enumerate(beams)]
+        assert sum(reads) <= 4 * 5
 
 
 def test_each_beam_search_has_its_own_rows():

@@ -17,6 +17,8 @@ SCRIPTS = {
     "splits a character": (ALMOST + "é", ALMOST + "é"),
     "drops its tag": (ALMOST + "</div", ALMOST + "</div"),
     "meets a grammar": ("", ALMOST + " so so"),
+    "meets a grammar beside a processor": ("", ALMOST + " so so"),
+    "meets a grammar under bans": ("", ALMOST + " so so"),
 }
 
 
@@ -31,26 +33,35 @@ def no_synchronisation():
 
 
 class CudaExecutor(Executor):
-    """Takes logits on the CPU, and runs the sampling step on a copy on the GPU."""
+    """Takes logits on the CPU, and runs the processors and the sampling step on a GPU copy."""
 
     def __init__(self, tokenizer, stream, dtype):
         super().__init__(tokenizer)
         self.stream, self.dtype = stream, dtype
 
+    def forward(self, batch, logits):
+        """Left to `sample`. The grammar's mask, which comes between the two, is kept apart."""
+        self.unmasked = logits.clone()
+
     def sample(self, batch, logits):
         with torch.inference_mode():
-            source = logits.to("cuda", self.dtype)
+            source, mask = self.unmasked.to("cuda", self.dtype), logits.isneginf().to("cuda")
             on_gpu = torch.zeros_like(source)
         torch.cuda.synchronize()
-        with torch.cuda.stream(self.stream):
+        with torch.cuda.stream(self.stream), torch.inference_mode():
             # The logits arrive late, and would overwrite work done on any other stream.
-            with torch.inference_mode():
-                torch.cuda._sleep(10_000_000)
-                on_gpu.copy_(source)
+            torch.cuda._sleep(10_000_000)
+            on_gpu.copy_(source)
             with no_synchronisation():
+                super().forward(batch, on_gpu)
+                on_gpu.masked_fill_(mask, float("-inf"))
                 tokens = super().sample(batch, on_gpu)
         torch.cuda.synchronize()
         return tokens.cpu()
+
+
+def keep_the_best(req_id, logits, token_ids, stream_ptr, client_id):
+    logits.masked_fill_(logits < logits.max(), float("-inf"))
 
 
 def decode(executor, script):
@@ -62,10 +73,12 @@ def decode(executor, script):
         return [*wanted[len(output) :][: output == wanted[: len(output)]], filler]
 
     def mask(output, logits):
-        if script == "meets a grammar" and len(output) == BUDGET:
+        if script.startswith("meets a grammar") and len(output) == BUDGET:
             logits[0, opener] = float("-inf")
 
-    request = Request(tokenizer.encode("<think>"), served_budget(tokenizer, BUDGET))
+    other = keep_the_best if "processor" in script else None
+    request = Request(tokenizer.encode("<think>"), served_budget(tokenizer, BUDGET, other=other))
+    request.py_no_repeat_ngram_size = 9 if "bans" in script else None
     size = len(tokenizer.tokenizer)
     return tokenizer.decode(executor.generate(request, model, BUDGET + 6, size=size, mask=mask))
 

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tensorrt_llm.llmapi.reasoning_budget import BlockRules, ReasoningBudget, parser_state
+from tensorrt_llm.llmapi.reasoning_budget import ReasoningBudget, get_block_rules
 
 CASES = int(os.environ.get("STREAMFIX_CASES", 300))
 WORDS = [
@@ -16,15 +16,20 @@ WORDS = [
     *("k>", "/think>", "</think><think>", "<call>", "▁so", "\n", "t", "h", "i", "n", "k"),
     *("<0xF0>", "<0x9F>", "<0x8C>", "<0xB6>", "<turn>"),
 ]
-TAGS = b"<think>", b"</think>", b"<call>"
+# What a parser takes for reasoning.
+PATTERNS = {
+    "inside": "(.*?)</think>",
+    "again": ".*<think>(.*?)</think>",
+    "once": ".*?<think>(.*?)</think>",
+    "first": r"\s*<think>(.*?)</think>",
+    "never": "()",
+}
 
 
 class Vocabulary:
-    def __init__(self):
-        self.added_tokens_decoder = {
-            WORDS.index(word): SimpleNamespace(content=word, special=True)
-            for word in ("<turn>", "<call>")
-        }
+    def decode(self, token_ids, skip_special_tokens):
+        skipped = ("<turn>", "<call>") * skip_special_tokens
+        return "".join(WORDS[i] for i in token_ids if WORDS[i] not in skipped)
 
     def convert_tokens_to_string(self, tokens):
         return "".join(tokens)
@@ -43,16 +48,21 @@ def ids_of(words):
     return [WORDS.index(word) for word in words]
 
 
-def start(budget, prompt=(), **states):
+def start(budget, prompt=(), kind="again"):
+    def parse(text):
+        match = re.match(PATTERNS[kind], text)
+        return SimpleNamespace(reasoning_content=match and match[1])
+
+    parser = SimpleNamespace(parse=parse, tool_section_start="<call>")
     tag_ids = [ids_of(["<think>"]), ids_of(["</", "think", ">"])]
-    state = ReasoningBudget(budget, tag_ids, BlockRules(TAGS, **states), VOCABULARY)
+    rules = get_block_rules(parser, parser, "<think>", "</think>")
+    state = ReasoningBudget(budget, tag_ids, rules, VOCABULARY)
     state.read_prompt(ids_of(prompt))
     return state
 
 
 def forced_after(state, words):
-    state.read(ids_of(words))
-    return None if (token_id := state.forced_token()) is None else WORDS[token_id]
+    return None if (token_id := state.read(ids_of(words))) is None else WORDS[token_id]
 
 
 def is_open(words):
@@ -100,23 +110,24 @@ def test_forced_token(budget, words, expected):
 
 
 @pytest.mark.parametrize(
-    ("prompt", "initial", "expected"),
+    ("prompt", "kind", "expected"),
     [
-        (["▁so"], "anywhere", False),
+        (["▁so"], "once", False),
         (["▁so"], "inside", True),
         (["▁<", "think", ">\n", "▁so"], "never", True),
-        (["<think>", "▁so", "<turn>"], "anywhere", False),
+        (["<think>", "▁so", "<turn>"], "once", False),
+        (["<think>", "<turn>", *["▁so"] * 200], "once", False),
         (["</think>", "<turn>"], "inside", True),
         (["<think>", "\n", "</think>", "\n"], "inside", False),
     ],
 )
-def test_prompt_leaves_a_block_open(prompt, initial, expected):
-    assert bool(forced_after(start(0, prompt, initial=initial), [])) == expected
+def test_prompt_leaves_a_block_open(prompt, kind, expected):
+    assert bool(forced_after(start(0, prompt, kind), [])) == expected
 
 
 @pytest.mark.parametrize(("lead", "expected"), [("\n", "</"), ("▁so", None)])
 def test_block_that_may_only_come_first(lead, expected):
-    assert forced_after(start(0, initial="first"), [lead, "▁<", "think", ">"]) == expected
+    assert forced_after(start(0, kind="first"), [lead, "▁<", "think", ">"]) == expected
 
 
 def test_copy_goes_its_own_way():
@@ -125,12 +136,12 @@ def test_copy_goes_its_own_way():
     assert forced_after(state, []) is None
 
 
-@pytest.mark.parametrize(
-    ("pattern", "expected"),
-    [("(.*)>", "inside"), (".*<(.*)>", "anywhere"), ("<(.*)>", "first"), ("()", "never")],
-)
-def test_parser_state(pattern, expected):
-    def parse(text):
-        return SimpleNamespace(reasoning_content=(match := re.match(pattern, text)) and match[1])
-
-    assert parser_state(SimpleNamespace(parse=parse), "<", ">") == expected
+@pytest.mark.parametrize("kind", PATTERNS)
+def test_rules_are_the_parsers(kind):
+    for words, kinds in [
+        (["▁so"], ["inside"]),
+        (["<think>"], ["inside", "again", "once", "first"]),
+        (["▁so", "<think>"], ["inside", "again", "once"]),
+        (["<think>", "</think>", "<think>"], ["again"]),
+    ]:
+        assert bool(forced_after(start(0, kind=kind), words)) == (kind in kinds)

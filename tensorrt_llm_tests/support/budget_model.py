@@ -15,14 +15,25 @@ class World:
     rng: Random
     spelling: Spelling
     parser: object
-    ends: list[bytes]  # the end tag, then the parser's tool call marker
+    start: bytes
+    ends: list[bytes]  # the end tag, then the parser's other markers that end a block
     phrases: list[bytes]  # what the model says
     budget: int
     grammar: float  # how often a grammar masks the end tag
+    is_closed: bool  # whether the prompt closes a block
 
     def is_reasoning(self, text):
+        # A parser that starts in reasoning may not be told that the prompt has closed the block.
+        if self.is_closed and self.start not in text and self.reads_as_reasoning(b""):
+            return False
+        return self.reads_as_reasoning(text)
+
+    def reads_as_reasoning(self, text):
         probe = (text + b"~" + self.ends[0] + b"!").decode(errors="replace")
         return "~" in self.parser.parse(probe).reasoning_content
+
+    def begun(self, text, end):
+        return next(n for n in reversed(range(len(end))) if text.endswith(end[:n]))
 
     def split(self, text):
         """Any way to write `text` in tokens."""
@@ -60,10 +71,7 @@ class Hypothesis:
         if len(self.block) - 1 < self.world.budget:
             return None
         text = b"".join(self.block)
-        begun = [
-            next(n for n in reversed(range(len(end))) if text.endswith(end[:n]))
-            for end in self.world.ends
-        ]
+        begun = [self.world.begun(text, end) for end in self.world.ends]
         content, offset = 0, len(self.block[0])
         for data in self.block[1:]:
             content += offset < len(text) - max(begun)
@@ -74,16 +82,24 @@ class Hypothesis:
         is_whole = not decoder.getstate()[0] or "\ufffd" in newest
         return self.world.ends[0][begun[0] :] if content >= self.world.budget and is_whole else None
 
+    def block_after(self, data):
+        world, text = self.world, self.text + data
+        if self.block is not None:
+            # The parser may leave the block at the first part of its end tag.
+            begun = world.begun(b"".join(self.block) + data, world.ends[0])
+            if begun and world.is_reasoning(text[:-begun]):
+                return (*self.block, data)
+        if not world.is_reasoning(text):
+            return None
+        if self.block is not None and world.is_reasoning(self.text):
+            return (*self.block, data)
+        cuts = range(len(self.text) + 1, len(text) + 1)
+        return (text[next(n for n in cuts if world.is_reasoning(text[:n])) :],)
+
     def after(self, token_id):
         if token_id not in self.children:
             data = self.world.spelling.tokens[token_id]
-            text, block = self.text + data, None
-            if self.world.is_reasoning(text):
-                if self.block is not None:
-                    block = (*self.block, data)
-                else:
-                    cuts = range(len(self.text) + 1, len(text) + 1)
-                    block = (text[next(n for n in cuts if self.world.is_reasoning(text[:n])) :],)
+            text, block = self.text + data, self.block_after(data)
             plan = self.plan[len(data) :] if self.plan.startswith(data) else b""
             ids = (*self.ids, token_id)
             self.children[token_id] = Hypothesis(self.world, text, block, ids, plan)

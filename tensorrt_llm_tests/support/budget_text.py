@@ -18,10 +18,11 @@ torch.set_num_threads(1)
 THINKING_WORDS = [
     *("<", "</", " <", " </", ".</", "><", "></", ">", ">\n", ">\n\n", "/", "/think", "<th"),
     *("think", "th", "ink", "k>", "channel", "|>", "<|", "div", " hm", " so", " OK", "\n", "\n\n"),
-    *(" ", "."),
+    *(" ", ".", " to", "=", "=self", "self", "user", "assistant", "message", "start", "eom"),
 ]
 THINKING_TAGS = ["<think>", "</think>", "<mm:think>", "</mm:think>", "<tool_call>"]
 SPECIAL_TAGS = ["<|channel>", "<channel|>", "<|tool_calls_section_begin|>"]
+SPECIAL_TAGS += ["<|start|>", "<|message|>", "<|eom|>", "<|eot|>", "<|end_of_text|>"]
 TURN = "<|endoftext|>"
 
 
@@ -55,9 +56,9 @@ def budget_tokenizer(name):
     return TransformersTokenizer(tokenizer)
 
 
-def served_budget(tokenizer, budget, parser="qwen3", template_kwargs=None):
+def served_budget(tokenizer, budget, parser="qwen3", template_kwargs=None, other=None):
     """The processor as it reaches a worker."""
-    params = SamplingParams(thinking_token_budget=budget)
+    params = SamplingParams(thinking_token_budget=budget, logits_processor=other)
     add_thinking_budget_logits_processor(
         params, reasoning_parser=parser, tokenizer=tokenizer, chat_template_kwargs=template_kwargs
     )

@@ -19,7 +19,8 @@ class Request:
 
     py_request_id = 0
     py_return_context_logits = py_return_generation_logits = False
-    py_additional_outputs = py_draft_tokens = guided_decoding_params = None
+    py_additional_outputs = py_draft_tokens = py_guided_decoding_params = None
+    py_bad_words = py_no_repeat_ngram_size = py_embedding_bias = None
     context_chunk_size = 1
     is_last_context_chunk = True
     is_generation_complete_state = False
@@ -117,7 +118,7 @@ class Executor(PyExecutor):
         `model` maps the output so far to the tokens that it wants, best first. `mask` stands for
         guided decoding. A request that already has a token is a disaggregated generation request.
         """
-        request.guided_decoding_params = mask
+        request.py_guided_decoding_params = mask
         self.admit(request)
         output = request.get_tokens(0)[request.orig_prompt_len :]
 
