@@ -51,6 +51,24 @@ def test_block_closes_on_the_first_whole_character_past_the_budget(runner, share
         assert output == expected(*case), seed
 
 
+@pytest.mark.parametrize("runner, share", [("cpu", 5), ("triton", 500)])
+def test_opener_of_several_tokens_ends_the_budget_as_its_text_does(runner, share):
+    config = make_config(gpt2(), reasoning_parser="deepseek_v4")
+    openers = [f"<｜DSML｜{name}>" for name in ("tool_calls", "toolcalls", "tool")]
+    parts = [*openers, "</｜DSML｜tool>", "<｜DSML｜tool", " ", ".", "\n", " so"]
+    end = gpt2().encode("</think>")
+    for seed in range(max(NUM_CASES // share, 2)):
+        rng = random.Random(seed)
+        ids = gpt2().encode("".join(rng.choices(parts, k=3)) + " so so")
+        while "\ufffd" in gpt2().decode(ids[: (budget := rng.randrange(len(ids)))]):
+            pass
+        cut = rng.randint(max(budget - 8, 0), budget)
+        case = gpt2().encode("<think>") + ids[:cut], ids[cut:], budget
+        output = generate(runner, config, *case, num_drafts=rng.choice([0, 1, 4]))
+        is_call = any(opener in gpt2().decode(ids[:budget]) for opener in openers)
+        assert output == ids[cut:budget] + end * (not is_call) + ids[budget:], seed
+
+
 @pytest.mark.parametrize("make_tokenizer", [gpt2, fallback, tekken])
 def test_every_partial_token_is_listed(make_tokenizer):
     tokenizer = make_tokenizer()

@@ -35,3 +35,15 @@ def test_budget_holds_until_the_call(runner, num_drafts):
 def test_tag_is_reasoning_if_the_parser_says_so(runner):
     text = reply(runner, "<think>", "Use<tool_call> here", 2, "deepseek_r1")
     assert text == "Use<tool_call></think> here"
+
+
+@pytest.mark.parametrize("num_drafts", [0, 4])
+@pytest.mark.parametrize("opener", ["<｜DSML｜tool_calls>", " <｜DSML｜tool>."])
+def test_call_that_opens_with_several_tokens(runner, opener, num_drafts):
+    text, budget = f"{opener} a b c", len(gpt2().encode(opener))
+    assert reply(runner, "<think>", text, budget, "deepseek_v4", num_drafts) == text
+
+
+@pytest.mark.parametrize("text", ["</｜DSML｜tool_calls>", "<｜DSML｜tool_calls"])
+def test_part_of_an_opener_is_reasoning(runner, text):
+    assert reply(runner, f"<think>{text}", " a", 2, "deepseek_v4") == "</think> a"
