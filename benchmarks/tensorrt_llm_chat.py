@@ -24,25 +24,30 @@ NAMED_TOOL = {
     "tools": [{"type": "function", "function": {"name": "write"}}],
     "tool_choice": {"type": "function", "function": {"name": "write"}},
 }
+TOOLS = {"tools": NAMED_TOOL["tools"]}
+QWEN3_CALL = '<tool_call>\n{"name": "write", "arguments": {"text": '
 USAGE = {"stream_options": {"include_usage": True, "continuous_usage_stats": True}}
-WINDOW = 1024  # tokens that are timed, at the end of the output
+WINDOW = 1024  # tokens that are timed, at the end of the output; 64 with a tool parser
 SECONDS = 0.15  # for which they are timed
 
 
 @functools.cache
-def token_ids(count: int, as_argument: bool) -> list[int]:
+def token_ids(count: int, call: str = "") -> list[int]:
+    """Prose, or with `call`, that text and then prose as the start of a JSON string."""
     text = " ".join(random.Random(0).choices(TEXT.split(" "), k=count))
-    return encode(byte_level(), json.dumps({"text": text}) if as_argument else text)[:count]
+    return encode(byte_level(), call + json.dumps(text) if call else text)[:count]
 
 
-def streamed(tokens: int, body: dict[str, Any] | None = None, **options: Any) -> float:
-    """Seconds a token near the end of a stream of `tokens` tokens."""
+def streamed(
+    tokens: int, body: dict[str, Any] | None = None, call: str = "", **options: Any
+) -> float:
+    """The least seconds a token near the end of a stream of `tokens` tokens."""
     body = CHAT | {"stream": True} | (body or {})
-    ids = token_ids(tokens, "tools" in body)
-    start = max(tokens - WINDOW, 0)
-    elapsed, handled = 0.0, 0
+    ids = token_ids(tokens, call)
+    start = max(tokens - (64 if options.get("tool_parser") else WINDOW), 0)
+    times: list[float] = []
     began = time.process_time()
-    while not handled or time.process_time() - began < SECONDS:
+    while not times or time.process_time() - began < SECONDS:
         result, handler, args = start_request(body, byte_level(), **options)
         responses = list(engine_responses(result, [ids[start:]]))
         if start:  # All that comes before, in one response.
@@ -54,15 +59,14 @@ def streamed(tokens: int, body: dict[str, Any] | None = None, **options: Any) ->
         for response in responses:
             result._handle_response(response)
             handler(result, args)
-        elapsed += time.process_time() - clock
-        handled += tokens - start
-    return elapsed / handled
+        times.append(time.process_time() - clock)
+    return min(times) / (tokens - start)
 
 
 def first_request() -> float:
     """Seconds for the first 16 tokens that a new tokenizer serves, with logprobs."""
     body = CHAT | {"stream": True, "logprobs": True, "top_logprobs": 1}
-    ids = token_ids(16, False)
+    ids = token_ids(16)
     clock = time.process_time()
     for _ in range(50):
         tokenizer = type(byte_level())(byte_level().tokenizer)
@@ -91,8 +95,16 @@ CASES = [
     ),
     Case(
         "A named tool's argument, 32,768 tokens",
-        functools.partial(streamed, 32768, NAMED_TOOL),
+        functools.partial(streamed, 32768, NAMED_TOOL, '{"text": '),
         patches=CHUNKS,
+    ),
+    *(
+        Case(
+            f"An argument that qwen3's tool parser reads, {tokens:,} tokens",
+            functools.partial(streamed, tokens, TOOLS, QWEN3_CALL, tool_parser="qwen3"),
+            patches=("tool-call-text",),
+        )
+        for tokens in (128, 32768)
     ),
     Case("Chat at stream_interval 100", functools.partial(streamed, 4096, stream_interval=100)),
     Case("A first request, 16 tokens with logprobs", first_request, unit="request"),

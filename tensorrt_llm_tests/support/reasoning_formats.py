@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 THINK, END, CALL = "<think>", "</think>", "<tool_call>"
 KIMI_CALLS = "<|tool_calls_section_begin|>"
 OFF, ON = {"enable_thinking": False}, {"enable_thinking": True}
+FORCED = {"force_nonempty_content": True}
 
 
 @dataclass
@@ -16,6 +17,7 @@ class Format:
     closing: list
     kwargs: dict | None = None
     other_tags: list = field(default_factory=list)
+    forces_content = False
 
     @property
     def tags(self):
@@ -43,6 +45,20 @@ class OneBlock(Format):
         return (block[2], block[1] + block[3]) if block else ("", text)
 
 
+class ForcedContent(OneBlock):
+    """Reasoning that no answer follows is the content too."""
+
+    forces_content = True
+
+    def answers(self, text):
+        reasoning, content = super().split(text)
+        return bool(content.strip() or not reasoning)
+
+    def split(self, text):
+        reasoning, content = super().split(text)
+        return reasoning, content if self.answers(text) else reasoning
+
+
 class NoBlock(Format):
     def split(self, text):
         return "", text
@@ -62,6 +78,8 @@ GROUPS = {
     "nemotron-v3 nano-v3 k-exaone": [
         OneBlock([], [END], None, [CALL]),
         OneBlock([THINK], [END], OFF, [CALL]),
+        ForcedContent([], [END], FORCED, [CALL]),
+        ForcedContent([THINK], [END], FORCED | OFF, [CALL]),
     ],
     "kimi_k2": [OneBlock([THINK], [END], None, [KIMI_CALLS])],
     "kimi_k25": [

@@ -1,5 +1,6 @@
 """Chat chunks cost less, and are byte for byte those that the protocol's models give."""
 
+import itertools
 import json
 from unittest import mock
 
@@ -7,6 +8,7 @@ import pytest
 from openai_test_utils import CHAT, byte_level_tokenizer, encode, engine_responses, start_request
 
 from tensorrt_llm.serve import postprocess_handlers as handlers
+from tensorrt_llm.serve.tool_parser.qwen3_tool_parser import Qwen3ToolParser
 
 pytestmark = pytest.mark.cpu_only
 
@@ -70,6 +72,15 @@ def test_usage_follows_an_error():
         result._handle_response(response)
         events = handler(result, args)
     assert '"usage"' in events[-1]
+
+
+@pytest.mark.parametrize("token", ["", "<", "<a<a>"])
+def test_the_shortest_partial_token_is_found(token):
+    parser = Qwen3ToolParser()
+    for size in range(6):
+        for text in map("".join, itertools.product("<a>", repeat=size)):
+            sizes = [k for k in range(1, len(token)) if text.endswith(token[:k])]
+            assert parser._ends_with_partial_token(text, token) == min(sizes, default=0)
 
 
 def streamed_arguments(text, interval):

@@ -147,11 +147,10 @@ def check_text(rng):
             check_logprobs(whole.logprobs, ids, oracle, body, text, stop)
 
 
-def check_reasoning(rng, name):
+def check_reasoning(rng, name, messy=True):
     form = rng.choice(FORMATS[name])
     parts = []
     for _ in range(rng.choice([1, 1, 2])):
-        messy = name != "musespark"  # See test_faults_of_single_parsers.
         words = WORDS + form.tags * rng.choice([0, 2 * messy])
         before, thought, answer = (rng.choices(words, k=rng.randint(0, k)) for k in (1, 4, 4))
         some = [
@@ -170,6 +169,10 @@ def check_reasoning(rng, name):
         text, stop = expected_text(ids, oracle, body)
         if form.opening and re.match(rf"\s+{re.escape(form.opening[0])}", text):
             streamed.text, whole.text = streamed.text.lstrip(), whole.text.lstrip()
+        if form.forces_content and not form.answers(text):
+            # The stream has also had the whitespace beside the tags.
+            assert streamed.text.removesuffix(whole.text).strip() == ""
+            streamed.text = streamed.text[len(streamed.text) - len(whole.text) :]
         assert streamed == whole
         if (split := form.split(text)) is not None:
             assert (whole.reasoning, whole.text.lstrip()) == (split[0], split[1].lstrip())
@@ -189,33 +192,98 @@ def deepseek_calls(calls):
     parts = []
     for name, arguments in calls:
         parts += ["<｜tool▁call▁begin｜>", name, "<｜tool▁sep｜>", arguments, "<｜tool▁call▁end｜>"]
-    return ["<｜tool▁calls▁begin｜>", *parts, "<｜tool▁calls▁end｜>"] if calls else []
+    return ["<｜tool▁calls▁begin｜>", *parts, "<｜tool▁calls▁end｜>"]
+
+
+TOOL_FORMATS = {"qwen3": qwen3_calls, "deepseek_v31": deepseek_calls}
+TOOLS = [{"type": "function", "function": {"name": name}} for name in ("find", "open")]
+TOOL_WORDS = [*WORDS, "[1]", "[x", "{", "</t", "<tool", "<b>", "find", "{}"]
+
+
+def random_arguments(rng):
+    values = [*TOOL_WORDS, "<tool_call>", "</tool_call>", "}", 12, 1.5e20, None, [], {"a": ["]"]}]
+    arguments = {key: rng.choice(values) for key in rng.choice(["", "x", "xy"])}
+    style = rng.choice([{}, {}, {"separators": (",", ":")}, {"indent": 1}])
+    return json.dumps(arguments, ensure_ascii=rng.random() < 0.2, **style)
+
+
+def random_sections(rng, spell):
+    """Text, and lists of calls, in turns."""
+    end_tag = spell([("find", "{}")])[-1]
+    sections = [rng.choices([*TOOL_WORDS, end_tag], k=rng.randint(0, 4))]
+    for count in rng.choices([1, 1, 2], k=rng.randint(0, 2)):
+        sections.append(
+            [(rng.choice(["find", "open"]), random_arguments(rng)) for _ in range(count)]
+        )
+        sections.append(rng.choices(TOOL_WORDS, k=rng.randint(0, 3)))
+    return sections
+
+
+def before_the_end(sections, spell, text):
+    """The texts and calls that are whole in `text`, and whether it ends among calls."""
+    texts, calls = [], []
+    for index, section in enumerate(sections):
+        written = "".join(spell(section) if index % 2 else section)
+        if index % 2 == 0:
+            texts.append(text[: len(written)])
+        elif text.startswith(written):
+            calls += section
+        elif len(text) <= len(spell(section)[0]) - (spell is deepseek_calls):
+            texts.append(text)  # No call has begun.
+            break
+        else:
+            # A call is whole without the last tag, which a stop string may have taken.
+            ends = (len("".join(spell(section[: k + 1])[:-1])) for k in range(len(section)))
+            return texts, calls + section[: sum(end <= len(text) for end in ends)], True
+        text = text[len(written) :]
+    return texts, calls, False
 
 
 def check_tools(rng):
-    """Keeps clear of the inputs in test_faults_of_single_parsers."""
-    parser, spell = rng.choice([("qwen3", qwen3_calls), ("deepseek_v31", deepseek_calls)])
-    calls = [
-        (rng.choice(["find", "open"]), {key: rng.choice([*WORDS, 12, [], {}]) for key in keys})
-        for keys in rng.choices(["", "x", "xy"], k=rng.randint(0, 3))
+    parser, spell = rng.choice(list(TOOL_FORMATS.items()))
+    thinks, thought = rng.choice(
+        [(None, []), ("deepseek-r1", ["Hm.", "</think>"]), ("qwen3", ["<think>", "a", "</think>"])]
+    )
+    outputs = [random_sections(rng, spell) for _ in range(rng.choice([1, 1, 2]))]
+    parts = [
+        [*thought, *(p for k, some in enumerate(out) for p in (spell(some) if k % 2 else some))]
+        for out in outputs
     ]
-    spelled = [(name, json.dumps(arguments, ensure_ascii=False)) for name, arguments in calls]
-    text = rng.choices([*WORDS, "[1]", "[x", "{"], k=rng.randint(0, 4))
-    parts = [*text, *spell(spelled)]
-    tools = [{"type": "function", "function": {"name": name}} for name in ("find", "open")]
-    body = CHAT | {"tools": tools, "stop": rng.sample(UNMET_STOPS, 1)}
-    if calls and rng.random() < 0.2:
-        body["tool_choice"] = {"type": "function", "function": {"name": calls[0][0]}}
-        calls, text, parts = calls[:1], [], [spelled[0][1], *rng.choices(WORDS, k=2)]
-    ids = random_ids(rng, with_tags(), ["Hm.", "</think>", *parts])
-    options = {"tool_parser": parser, "reasoning_parser": "deepseek-r1"}
-    [(_, streamed, whole)] = both_ways(rng, body, with_tags(), [ids], **options)
-    assert (streamed.reasoning, streamed.finish_reason) == (whole.reasoning, whole.finish_reason)
-    for choice in streamed, whole:
-        assert [(call["name"], json.loads(call["arguments"])) for call in choice.calls] == calls
-        # Whitespace next to a call's tags may differ.
-        trim = str.strip if calls else str
-        assert trim(choice.text) == trim("".join(text))
+    candidates = [random_ids(rng, with_tags(), some) for some in parts]
+    body = CHAT | random_options(rng, parts[0]) | {"tools": TOOLS, "skip_special_tokens": True}
+    options = {"tool_parser": parser, "reasoning_parser": thinks}
+    replies = both_ways(rng, body, with_tags(), candidates, **options)
+    for sections, (ids, streamed, whole) in zip(outputs, replies, strict=True):
+        text, _ = expected_text(ids, oracle_of(with_tags()), body)
+        assert (streamed.reasoning, streamed.logprobs) == (whole.reasoning, whole.logprobs)
+        if not text.startswith("".join(thought)):
+            assert streamed == whole
+            continue
+        texts, calls, cut_off = before_the_end(sections, spell, text[len("".join(thought)) :])
+        for choice in streamed, whole:
+            got = [(call["name"], call["arguments"]) for call in choice.calls]
+            # What a call that is cut off looks like is out of scope.
+            assert got[: len(calls)] == calls and len(got) <= len(calls) + cut_off
+            assert cut_off or choice.finish_reason == whole.finish_reason
+            if calls or cut_off:  # Whitespace around the tags may differ.
+                around = r"\s*".join(["", *(re.escape(some.strip()) for some in texts), ""])
+                assert re.fullmatch(around, choice.text)
+            else:
+                assert choice.text == "".join(texts)
+
+
+def check_named_tool(rng):
+    thinks, thought = rng.choice([(None, []), ("deepseek-r1", ["Hm.", "</think>"])])
+    values = [random_arguments(rng) for _ in range(rng.choice([1, 2]))]
+    parts = [[*thought, value, *rng.choices(TOOL_WORDS, k=2)] for value in values]
+    candidates = [random_ids(rng, with_tags(), some) for some in parts]
+    body = CHAT | {"tools": TOOLS, "tool_choice": TOOLS[0], "stop": rng.sample(UNMET_STOPS, 1)}
+    options = {"tool_parser": rng.choice(list(TOOL_FORMATS)), "reasoning_parser": thinks}
+    replies = both_ways(rng, body, with_tags(), candidates, **options)
+    for value, (_, streamed, whole) in zip(values, replies, strict=True):
+        assert streamed == whole
+        assert whole.calls == [{"name": "find", "arguments": value}]
+        assert whole.reasoning == "".join(thought[:1])
 
 
 def run(check, cases):
@@ -240,6 +308,16 @@ def need_musespark():
         pytest.skip("DID NOT RUN: this source lacks llmapi/reasoning/musespark.py")
 
 
+def test_musespark_with_well_formed_messages():
+    need_musespark()
+    run(lambda rng: check_reasoning(rng, "musespark", messy=False), seeded_cases(100))
+
+
+@pytest.mark.xfail(
+    raises=AssertionError,
+    strict=True,
+    reason="NVIDIA's own commits lack this parser's file, so no patch can change it",
+)
 def test_musespark():
     need_musespark()
     run(lambda rng: check_reasoning(rng, "musespark"), seeded_cases(100))
@@ -250,49 +328,15 @@ def test_every_reasoning_parser_is_covered():
 
 
 def test_tool_calls():
-    run(check_tools, seeded_cases(150))
+    run(check_tools, seeded_cases(300))
+
+
+def test_named_tool():
+    run(check_named_tool, seeded_cases(50))
 
 
 def test_logprobs_end_at_a_stop_beside_an_invalid_byte():
     ids = byte_fallback().convert_tokens_to_ids(["a", "<0xA9>", "<0x0A>", "<0x0A>", "▁", "b"])
     body = COMPLETION | {"stop": "\n", "logprobs": 1}
     streamed, whole = (receive(body | {"stream": s}, byte_fallback(), ids) for s in (True, False))
-    assert streamed == whole
-
-
-QWEN3 = {"tool_parser": "qwen3"}
-CALL = [("find", "{}")]
-
-
-@pytest.mark.xfail(raises=AssertionError, strict=False, reason="no patch changes this parser")
-@pytest.mark.parametrize(
-    "options, parts, step",
-    [
-        pytest.param(QWEN3, [*qwen3_calls(CALL), "a"], 1, id="text after a call"),
-        pytest.param(
-            {"reasoning_parser": "musespark"},
-            ["a", " to=self", "<|message|>", "Hm."],
-            1,
-            id="text before a header",
-        ),
-        pytest.param(
-            {
-                "reasoning_parser": "nemotron-v3",
-                "chat_template_kwargs": {"force_nonempty_content": True},
-            },
-            ["Hm."],
-            1,
-            id="reasoning that becomes content",
-        ),
-    ],
-)
-def test_faults_of_single_parsers(options, parts, step):
-    if options.get("reasoning_parser") == "musespark":
-        need_musespark()
-    body = CHAT | {"tools": [{"type": "function", "function": {"name": "find"}}]}
-    ids = encode(with_tags(), *parts)
-    streamed, whole = (
-        receive(body | {"stream": s}, with_tags(), ids, stream_interval=step, **options)
-        for s in (True, False)
-    )
     assert streamed == whole

@@ -48,7 +48,8 @@ def test_whitespace_before_the_block(start):
 
 
 @pytest.mark.parametrize("text", ["Hm. <", "Hm.</think>", "Hm.</think>\n", "Hm.</think>4"])
-def test_forced_content_is_streamed_too(text):
+def test_forced_content_is_the_same_streamed(text):
     kwargs = {"force_nonempty_content": True}
-    streamed = parse_stream("nemotron-v3", text, kwargs)[1]
-    assert streamed.strip() == parse_whole("nemotron-v3", text, kwargs)[1]
+    reasoning, content = parse_stream("nemotron-v3", text, kwargs)
+    assert content.strip()
+    assert (reasoning, content.strip()) == parse_whole("nemotron-v3", text, kwargs)

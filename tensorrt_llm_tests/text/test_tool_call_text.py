@@ -1,4 +1,4 @@
-"""A chat stream with tools loses nothing, however many tokens a response carries."""
+"""A chat request with tools loses nothing, streamed at any interval or unstreamed."""
 
 from unittest import mock
 
@@ -15,12 +15,13 @@ CALL = '<tool_call>\n{"name": "find", "arguments": {"what": "door"}}\n</tool_cal
 FOUND = {"name": "find", "arguments": '{"what": "door"}'}
 
 
-def stream(text, interval, parser="qwen3"):
-    ids = encode(TOKENIZER, text)
-    return receive(BODY, TOKENIZER, ids, stream_interval=interval, tool_parser=parser)[0]
+def stream(text, interval, parser="qwen3", **fields):
+    """What a client receives. With no `interval`, the request is not streamed."""
+    body, ids = BODY | {"stream": bool(interval)} | fields, encode(TOKENIZER, text)
+    return receive(body, TOKENIZER, ids, stream_interval=interval or 1, tool_parser=parser)[0]
 
 
-@pytest.mark.parametrize("interval", [1, 2, 7, 30, 1000])
+@pytest.mark.parametrize("interval", [None, 1, 2, 7, 30, 1000])
 def test_text_around_calls(interval):
     got = stream(f"First:{CALL} Then:{CALL}\nDone.", interval)
     assert got.calls == [FOUND, FOUND]
@@ -58,11 +59,47 @@ def test_a_start_tag_begins_an_increment(interval):
     assert any(call.args[1].startswith("<tool_call>") for call in spy.call_args_list)
 
 
-@pytest.mark.parametrize("interval", [1, 1000])
-@pytest.mark.parametrize("before, after", [("a <", ""), ("a </", ""), ("a <", "b"), ("", "b<\n")])
+@pytest.mark.parametrize("interval", [None, 1, 1000])
+@pytest.mark.parametrize("before", ["", "a <", "a </", "a </tool_call> b"])
+@pytest.mark.parametrize("after", ["", "b", "b<", "b</", "<", "b<tool_call>"])
 def test_what_looks_like_a_tag_beside_a_call(before, after, interval):
     got = stream(before + CALL + after, interval)
     assert (got.text, got.calls) == (before + after, [FOUND])
+
+
+@pytest.mark.parametrize("interval", [None, 1, 1000])
+@pytest.mark.parametrize("arguments", ['{"a":1.50,"é":"\\u00e9"}', '{"a": "</tool_call>}"}'])
+@pytest.mark.parametrize("stop", [[], ["</tool_call>"], ["call>!"]])
+def test_arguments_are_as_written(stop, arguments, interval):
+    if stop and stop[0] in arguments:
+        stop = ["\n</tool_call>"]
+    got = stream(
+        CALL.replace(FOUND["arguments"], arguments) + "!" * bool(stop), interval, stop=stop
+    )
+    assert (got.text, got.calls) == ("", [{"name": "find", "arguments": arguments}])
+
+
+@pytest.mark.parametrize("interval", [None, 1, 1000])
+@pytest.mark.parametrize(
+    "value, count",
+    [
+        ('{"arguments": {"what": "door"}, "name": "find"}', 1),
+        ('{"name": "find", "id": 1, "parameters": {"what": "door"}}', 1),
+        ('[{"name": "find", "arguments": {"what": "door"}}, 2]', 1),
+        ('no "JSON" [here]', 0),
+    ],
+)
+def test_other_shapes_of_a_call(value, count, interval):
+    got = stream(f"<tool_call>\n{value}\n</tool_call>\n{CALL}Done.", interval)
+    assert (got.text, got.calls) == ("Done.", [FOUND] * (count + 1))
+
+
+@pytest.mark.parametrize("streamed", [True, False])
+def test_a_named_tool_keeps_the_reasoning(streamed):
+    body = BODY | {"stream": streamed, "tool_choice": BODY["tools"][0]}
+    ids = encode(TOKENIZER, "Hm.</think>" + FOUND["arguments"])
+    [got] = receive(body, TOKENIZER, ids, tool_parser="qwen3", reasoning_parser="deepseek-r1")
+    assert (got.reasoning, got.calls) == ("Hm.", [FOUND])
 
 
 def test_a_chunk_has_one_entry_for_a_call():
@@ -75,6 +112,20 @@ def test_a_chunk_has_one_entry_for_a_call():
 @pytest.mark.parametrize("text", ["a <", "a </t", "[Note] hello"])
 def test_held_text_is_sent_at_the_end(parser, text):
     assert stream(text, 1, parser).text == text
+
+
+def test_text_before_a_call_that_is_cut_off():
+    assert stream('a <<tool_call>\n{"na', 1).text == "a <"
+
+
+def test_the_name_can_be_in_the_text_between_calls():
+    compact = CALL.replace('"what": ', '"what":')
+    got = stream(f"{CALL}find {{}}{compact}", None)
+    assert (got.text, got.calls[1]["arguments"]) == ("find {}", '{"what":"door"}')
+
+
+def test_a_bare_call_is_sent_at_the_end():
+    assert stream('{"name": "find", "arguments": {"what": "door"}}<', 1000).calls == [FOUND]
 
 
 def test_json_that_is_not_a_call():

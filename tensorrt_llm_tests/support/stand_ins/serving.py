@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from .results import PostprocArgs
+from .results import PostprocArgs, logger
+
+logger.warning_once = lambda message, key: logger.warning(message)
 
 
 @dataclass
