@@ -277,13 +277,18 @@ def check_named_tool(rng):
     values = [random_arguments(rng) for _ in range(rng.choice([1, 2]))]
     parts = [[*thought, value, *rng.choices(TOOL_WORDS, k=2)] for value in values]
     candidates = [random_ids(rng, with_tags(), some) for some in parts]
-    body = CHAT | {"tools": TOOLS, "tool_choice": TOOLS[0], "stop": rng.sample(UNMET_STOPS, 1)}
+    body = CHAT | random_options(rng, parts[0]) | {"tools": TOOLS, "tool_choice": TOOLS[0]}
     options = {"tool_parser": rng.choice(list(TOOL_FORMATS)), "reasoning_parser": thinks}
     replies = both_ways(rng, body, with_tags(), candidates, **options)
-    for value, (_, streamed, whole) in zip(values, replies, strict=True):
-        assert streamed == whole
-        assert whole.calls == [{"name": "find", "arguments": value}]
-        assert whole.reasoning == "".join(thought[:1])
+    for value, (ids, streamed, whole) in zip(values, replies, strict=True):
+        text, _ = expected_text(ids, oracle_of(with_tags()), body)
+        assert streamed.reasoning == whole.reasoning
+        if text.startswith("".join([*thought, value])):
+            assert streamed == whole
+            assert whole.calls == [{"name": "find", "arguments": value}]
+            assert whole.reasoning == "".join(thought[:1])
+        elif "".join(thought).startswith(text):  # Otherwise the call is cut off.
+            assert streamed == whole
 
 
 def run(check, cases):

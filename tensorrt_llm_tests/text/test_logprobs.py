@@ -23,7 +23,8 @@ BYTE_LEVEL = byte_level_tokenizer(*WORDS)
 
 def sentencepiece(*pieces):
     """Like Llama 2's tokenizer, with the ids 0, 1, ... for `pieces`."""
-    vocab = {piece: i for i, piece in enumerate(dict.fromkeys([*pieces, "a"]))}
+    pieces = [*pieces, "a", *(f"<0x{byte:02X}>" for byte in range(256))]
+    vocab = {piece: i for i, piece in enumerate(dict.fromkeys(pieces))}
     backend = Tokenizer(models.BPE(vocab, [], byte_fallback=True))
     steps = [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()]
     backend.decoder = decoders.Sequence([*steps, decoders.Strip(" ", 1)])
@@ -92,3 +93,13 @@ def test_an_unstreamed_response_can_be_built_again():
     result, handler, args = start_request(COMPLETION | {"logprobs": 1}, BYTE_LEVEL)
     result._handle_response(next(engine_responses(result, [encode(BYTE_LEVEL, *WORDS)])))
     assert handler(result, args).choices == handler(result, args).choices
+
+
+def test_a_tokenizers_own_decode_is_used():
+    class Shouting(TransformersTokenizer):
+        def decode(self, *args, **kwargs):
+            return super().decode(*args, **kwargs).upper()
+
+    body = COMPLETION | {"logprobs": 1, "stream": False}
+    [got] = receive(body, Shouting(BYTE_LEVEL.tokenizer), encode(BYTE_LEVEL, *WORDS))
+    assert "".join(got.logprobs["tokens"]) == got.text == "A WONDERFUL DAY"

@@ -6,6 +6,7 @@ import pytest
 from openai_test_utils import CHAT, byte_level_tokenizer, encode, receive, serve
 
 from tensorrt_llm.serve.tool_parser.qwen3_tool_parser import Qwen3ToolParser
+from tensorrt_llm.serve.tool_parser.tool_parser_factory import ToolParserFactory
 
 pytestmark = pytest.mark.cpu_only
 
@@ -30,7 +31,7 @@ def test_text_around_calls(interval):
 
 @pytest.mark.parametrize("interval", [1, 7, 30, 1000])
 def test_markup_between_calls_is_not_text(interval):
-    got = stream(f"\n{CALL}\n{CALL}", interval)
+    got = stream(f"\n{CALL}\n{CALL}\n", interval)
     assert (got.text, got.calls) == ("", [FOUND, FOUND])
 
 
@@ -68,7 +69,9 @@ def test_what_looks_like_a_tag_beside_a_call(before, after, interval):
 
 
 @pytest.mark.parametrize("interval", [None, 1, 1000])
-@pytest.mark.parametrize("arguments", ['{"a":1.50,"é":"\\u00e9"}', '{"a": "</tool_call>}"}'])
+@pytest.mark.parametrize(
+    "arguments", ['{"a":1.50,"é":"\\u00e9<<tool_call>"}', '{"a": "</tool_call>}"}']
+)
 @pytest.mark.parametrize("stop", [[], ["</tool_call>"], ["call>!"]])
 def test_arguments_are_as_written(stop, arguments, interval):
     if stop and stop[0] in arguments:
@@ -85,7 +88,7 @@ def test_arguments_are_as_written(stop, arguments, interval):
     [
         ('{"arguments": {"what": "door"}, "name": "find"}', 1),
         ('{"name": "find", "id": 1, "parameters": {"what": "door"}}', 1),
-        ('[{"name": "find", "arguments": {"what": "door"}}, 2]', 1),
+        ('[{"name": "find", "arguments": {"what": "door"}}]', 1),
         ('no "JSON" [here]', 0),
     ],
 )
@@ -122,6 +125,26 @@ def test_the_name_can_be_in_the_text_between_calls():
     compact = CALL.replace('"what": ', '"what":')
     got = stream(f"{CALL}find {{}}{compact}", None)
     assert (got.text, got.calls[1]["arguments"]) == ("find {}", '{"what":"door"}')
+
+
+@pytest.mark.parametrize("interval", [None, 1])
+def test_a_doubled_end_tag_is_not_text(interval):
+    assert stream(CALL + "</tool_call>Done.", interval).text == "Done."
+
+
+def test_what_a_parser_gives_up_on_is_returned_whole():
+    text = "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>?<｜tool▁call▁end｜><｜tool▁calls▁end｜>a"
+    assert stream(text, None, "deepseek_v31").text == text
+
+
+def test_a_marker_with_text_before_its_tag_is_not_split():
+    """MiniMax-M3's parser, for one, would miss a second section of calls."""
+    parser = Qwen3ToolParser()
+    parser.bot_token = "]>[" + parser.bot_token
+    spy = parser.parse_streaming_increment = mock.Mock(wraps=parser.parse_streaming_increment)
+    with mock.patch.object(ToolParserFactory, "create_tool_parser", return_value=parser):
+        stream("]>[" + CALL, 1000)
+    assert parser.bot_token in spy.call_args_list[0].args[0]
 
 
 def test_a_bare_call_is_sent_at_the_end():
