@@ -127,6 +127,8 @@ def test_end_tag_outside_the_models_vocabulary_is_an_error():
         (3, "Q", "", " so so so</think> OK", "deepseek-r1"),
         (8, "<think>\nFirst of all, it is", "", " so</think> OK", "deepseek-r1"),
         (0, "<think>\n\n</think>\n\n", "It is 4.", "It is 4.", "deepseek-r1"),
+        (1, "<think></think>", "<think>", "<think> so</think> OK", "deepseek-r1"),
+        (0, "<think></think>", "</think>A <think> B", "</think>A <think> B", "deepseek-r1"),
         (0, "Q", "ok</think>Hi", "</think> OK", "deepseek-r1"),
         (1, "Q", "ok</think>Hi", "ok</think>Hi", "deepseek-r1"),
         (8, "Q", "<think>\nok\n</think>\nYes", "<think>\nok\n</think>\nYes", "qwen3"),
@@ -178,6 +180,7 @@ ANSWER = NEXT + " to=user<|message|>"
         ("", f"{SELF}.{NEXT} to=add<|message|>", f"{SELF}.{NEXT} to=add<|message|> so so so"),
         ("", f"{SELF}.{ANSWER}Say{SELF}", f"{SELF}.{ANSWER}Say{SELF} so so so"),
         ("", f" to={'f' * 64}<|message|>", f" to={'f' * 64}<|message|> so so so"),
+        (SELF + "." * 15, "", f"{ANSWER} so"),
         (f"{SELF}.", "", f" so{ANSWER} so"),
         (f"{SELF} so so so{NEXT}", " to=user<|message|>", " to=user<|message|> so so so"),
     ],
@@ -258,7 +261,26 @@ def test_real_grammar_never_meets_an_empty_row():
         assert tokenizer.decode(output) == "yes</think>yes"
 
 
-def test_tokens_are_read_as_they_come(monkeypatch):
+def test_tag_is_all_that_is_left_of_a_row_that_others_have_emptied():
+    def mask_all(req_id, logits, token_ids, stream_ptr, client_id):
+        logits.fill_(float("-inf"))
+
+    request = Request([1], [mask_all, ThinkingBudgetLogitsProcessor(0, [1], [2])])
+    request.py_bad_words = [[4]]
+    assert Executor().generate(request, list, 1, mask=lambda output, logits: None) == [2]
+
+
+def test_added_token_outside_the_byte_alphabet_is_read_as_text():
+    tokenizer = pickle.loads(pickle.dumps(budget_tokenizer("byte-level+tags")))
+    tokenizer.tokenizer.add_tokens(["\u3000"])
+    script, end = tokenizer.encode("\u3000<think>"), tokenizer.encode("</think>")
+    request = Request([5], served_budget(tokenizer, 0, "glm45"))
+    output = Executor(tokenizer).generate(request, lambda out: script[len(out) :], 3, size=400)
+    assert output == script + end
+
+
+@pytest.mark.parametrize("ending", ["<think>", f"{TURN}assistant\n"])
+def test_tokens_are_read_as_they_come(monkeypatch, ending):
     tokenizer = pickle.loads(pickle.dumps(budget_tokenizer("byte-level")))
     inner, reads = type(tokenizer.tokenizer), []
     convert = inner.convert_ids_to_tokens
@@ -266,7 +288,7 @@ def test_tokens_are_read_as_they_come(monkeypatch):
     monkeypatch.setattr(
         inner, "convert_ids_to_tokens", lambda s, i: reads.append(i) or convert(s, i)
     )
-    prompt = [*range(200), *tokenizer.encode("<think>")]
+    prompt = [*range(200), *tokenizer.encode(ending)]
     for _ in range(2):
         processor = served_budget(tokenizer, 50)
         Executor(tokenizer).generate(Request(prompt, processor), lambda output: [5], 9)
