@@ -21,6 +21,7 @@ DEPENDENTS = {
         "text/test_text_consumers.py::test_grpc_stream",
         "text/test_text_consumers.py::test_hook_sees_each_character_once_and_its_rewrite_is_kept",
         "text/test_text_consumers.py::test_openai_stream",
+        "text/test_text_consumers.py::test_text_is_sent_as_soon_as_it_is_certain",
         "text/test_text_contract.py::test_streamed_text_is_the_decoded_text",
     ],
     "text/test_reasoning_stream.py": ["text/test_client_contract.py::test_reasoning"],

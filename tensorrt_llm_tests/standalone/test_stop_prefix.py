@@ -21,7 +21,8 @@ def test_prefix_is_the_longest_end_that_starts_a_stop(spell):
                 text += rng.choice(stops)[prefix.size :][: rng.randint(1, 4)]
             else:
                 text += "".join(rng.choices("aabbcx", k=rng.randint(0, 4)))
-            completed = prefix.feed(spell(text[start:]))
+            recent = prefix.feed(spell(text[start:]))
+            completed = any(spell(stop) in recent for stop in stops)
             size = undecided(text, stops)
             assert prefix.stop[: prefix.size] == spell(text[len(text) - size :]), seed
             assert completed == any(stop in text for stop in stops), seed
@@ -31,7 +32,7 @@ def test_prefix_is_the_longest_end_that_starts_a_stop(spell):
 
 def test_stop_that_encodes_to_nothing():
     prefix = StopPrefix([spell_ids([])])
-    assert (prefix.feed("ab"), prefix.size) == (False, 0)
+    assert (prefix.feed("ab"), prefix.size) == ("", 0)
 
 
 def test_long_prefix_is_not_copied_as_it_grows():

@@ -27,6 +27,13 @@ def seeded_cases(default):
         yield seed, random.Random(seed)
 
 
+def split(rng, items, most):
+    """Parts of `items`, of one to `most` each."""
+    start = 0
+    while start < len(items):
+        yield items[start : (start := start + rng.randint(1, most))]
+
+
 def random_case(rng, tokenizer, count, special_tokens):
     """A request for `count` candidates, whose text keeps coming close to its stop strings."""
 
@@ -67,7 +74,11 @@ def random_case(rng, tokenizer, count, special_tokens):
     candidates = []
     for _ in range(count):
         ids = [i for _ in range(rng.randint(1, 6)) for i in some_ids()]
-        candidates.append(ids[: rng.randint(0, 40)])
+        ids = ids[: rng.randint(0, 40)]
+        if rng.random() < 0.1:  # Far from both ends, a stop's last token takes longer to find.
+            before, after = (encode(rng.choice(FRAGMENTS) * 60) for _ in range(2))
+            ids = before[: rng.randint(0, 60)] + ids + after[: rng.randint(0, 60)]
+        candidates.append(ids)
     return TextCase(
         candidates,
         stops,

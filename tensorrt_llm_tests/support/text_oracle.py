@@ -25,7 +25,8 @@ class Expected:
 
     `text_of(ids, skip_special_tokens)` says what ids read as. The text is that of the generated
     ids, cut at the first stop string to complete. A stop word that the engine trims adds no other
-    text, and changes none. The ids end with the one that completes the stop string for good.
+    text, and changes none. The ids end with the one that completes the stop string for good,
+    and so does the cumulative logprob.
     """
 
     def __init__(self, tokenizer, text_of, case, ids):
@@ -39,13 +40,14 @@ class Expected:
             0 if index is None or case.include_stop else len(words[index])
         )
         self.token_ids = self.generated[:kept]
-        self.length = kept
+        self.length, self.num_scored = kept, len(self.generated)
 
         text = self.decode(kept)
         self.text, stop = cut_at_stop(text, case.stops, case.include_stop)
         if stop:
             through = cut_at_stop(text, case.stops, True)[0]
             self.length = 1 + max(n for n in range(kept) if not self.decode(n).startswith(through))
+            self.num_scored = self.length
         elif isinstance(self.engine_stop, str):
             whole = self.decode(len(self.generated))
             if whole.startswith(text):

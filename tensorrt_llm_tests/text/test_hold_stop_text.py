@@ -1,8 +1,10 @@
 """The diffs join to the final text and ids, which end at the stop that completes first."""
 
+import string
 import sys
 import tracemalloc
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 from result_test_utils import (
@@ -11,6 +13,7 @@ from result_test_utils import (
     logprobs_of,
     new_response,
     new_result,
+    receive,
     run_request,
     steps_of,
     streamed_choices,
@@ -20,6 +23,8 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
 
 from tensorrt_llm.executor.postprocessor_hook import emit, suppress
+from tensorrt_llm.executor.result import Logprob
+from tensorrt_llm.executor.utils import ErrorResponse
 from tensorrt_llm.tokenizer.tokenizer import TransformersTokenizer
 
 pytestmark = pytest.mark.cpu_only
@@ -27,6 +32,21 @@ pytestmark = pytest.mark.cpu_only
 # With a space before it a word is another token, so the engine does not match it as a stop word.
 TOKENIZER = word_tokenizer("a b c x go to bed now Hi END Observation AAA BBB abcd the secret")
 each_mode = pytest.mark.parametrize("streaming, step", [(True, 1), (True, 3), (False, 1)])
+
+
+def cleaning_tokenizer():
+    """Built like T5's."""
+    pieces = ["▁", "▁ok", "▁fine", *string.ascii_letters, *string.punctuation]
+    backend = Tokenizer(models.Unigram([(piece, -1.0) for piece in pieces]))
+    backend.pre_tokenizer, backend.decoder = pre_tokenizers.Metaspace(), decoders.Metaspace()
+    inner = PreTrainedTokenizerFast(
+        tokenizer_object=backend, eos_token="</s>", clean_up_tokenization_spaces=True
+    )
+    return TransformersTokenizer(inner)
+
+
+def stream(tokenizer, *texts, step=1, **options):
+    return run_request(tokenizer, [encode_each(tokenizer, *texts)], step, **options)[1][0]
 
 
 def request(*texts, step=1, **options):
@@ -65,6 +85,31 @@ def test_ids_and_logprobs_end_with_the_stop_string(streaming, step, start):
     assert (client.token_ids, client.logprobs, output.length) == (ids, logprobs_of(ids), len(ids))
 
 
+@each_mode
+@pytest.mark.parametrize("simple", [True, False])
+def test_cumulative_logprob_ends_with_the_stop_string(streaming, step, simple):
+    ids = encode_each(TOKENIZER, "go END a b c")
+    result = new_result(TOKENIZER, streaming, stop="END")
+    responses = generate(result, [ids], step, score=lambda _, n: sum(logprobs_of(ids[:n])))
+    for fields in () if simple else (response.result for response in responses):
+        fields.log_probs = [[{i: Logprob(-i)} for i in fields.output_token_ids[0]]]
+    receive(result, responses)
+    assert result.outputs[0].cumulative_logprob == -sum(ids[:2])
+
+
+@pytest.mark.parametrize("filler", [" go", "🌶", " a Observation", "</s>"])
+@pytest.mark.parametrize("before, after", [(0, 900), (300, 600), (900, 0)])
+def test_finding_the_stops_last_token_decodes_little(filler, before, after):
+    kept = encode_each(TOKENIZER, " go" * before, " END")
+    ids = kept + encode_each(TOKENIZER, filler * after)
+    with mock.patch.object(TOKENIZER, "decode", wraps=TOKENIZER.decode) as decode:
+        _, [client] = run_request(TOKENIZER, [ids], streaming=False, stop="END")
+    assert client.token_ids == kept
+    assert decode.call_count < 30
+    if filler != "</s>":
+        assert sum(len(call.args[0]) for call in decode.call_args_list) < 3 * len(ids)
+
+
 @pytest.mark.parametrize("interval", [1, 32])
 @each_mode
 def test_ids_end_with_a_token_that_ends_the_stop_and_starts_a_character(streaming, step, interval):
@@ -75,16 +120,41 @@ def test_ids_end_with_a_token_that_ends_the_stop_and_starts_a_character(streamin
     assert (client.text, client.token_ids) == ("g", ids[:2])
 
 
+@pytest.mark.parametrize("step", [1, 2])
+@pytest.mark.parametrize(
+    "spaced, text",
+    [
+        ("I do n't know , it ' s fine .", "I don't know, it's fine."),
+        ("we 've won , they 're out ! I 'm in ?", "we've won, they're out! I'm in?"),
+        ("do n ' t end in n", "don't end in n"),
+    ],
+)
+def test_clean_up_spans_tokens(step, spaced, text):
+    tokenizer = cleaning_tokenizer()
+    assert stream(tokenizer, spaced, step=step).text == text
+
+
+def test_clean_up_holds_only_what_it_may_change():
+    tokenizer = cleaning_tokenizer()
+    assert stream(tokenizer, "ok fine ok fine").deltas == ["ok", " fine", "", " ok fine"]
+
+
+def test_bpe_is_cleaned_up_only_if_decode_does_it():
+    tokenizer = word_tokenizer(". ,", clean_up_tokenization_spaces=True)
+    ids = encode_each(tokenizer, "run ./configure , then ls .")
+    assert run_request(tokenizer, [ids])[1][0].text == tokenizer.decode(ids)
+
+
+def test_stop_string_that_clean_up_makes():
+    assert stream(cleaning_tokenizer(), "ok t . ok", stop="t.").text == "ok "
+
+
 @pytest.mark.parametrize("length", range(10, 18))
 def test_ids_end_where_clean_up_leaves_the_stop_string_for_good(length):
-    backend = Tokenizer(models.Unigram([(piece, -1.0) for piece in "▁x:',"]))
-    backend.pre_tokenizer, backend.decoder = pre_tokenizers.Metaspace(), decoders.Metaspace()
-    inner = PreTrainedTokenizerFast(
-        tokenizer_object=backend, eos_token="</s>", clean_up_tokenization_spaces=True
-    )
+    tokenizer = cleaning_tokenizer()
     # From the seventh id on, the text ends with ": ", ": '", ":'" and ": ',".
-    ids = inner.convert_tokens_to_ids(list("xxxxx:▁'▁,▁,xx'xx"))[:length]
-    _, [client] = run_request(TransformersTokenizer(inner), [ids], streaming=False, stop="x: ")
+    ids = tokenizer.convert_tokens_to_ids(list("xxxxx:▁'▁,▁,xx'xx"))[:length]
+    _, [client] = run_request(tokenizer, [ids], streaming=False, stop="x: ")
     assert (client.text, client.token_ids) == ("xxxx", ids[:10])
 
 
@@ -134,6 +204,29 @@ def test_held_text_does_not_move_text_offset(text, stop, offsets):
     assert [offset for chunk in chunks for offset in chunk["logprobs"]["text_offset"]] == offsets
 
 
+@pytest.mark.parametrize("detokenize", [True, False])
+@pytest.mark.parametrize("piece", [" x", " Observation", "Observation"])
+@pytest.mark.parametrize("from_engine", [True, False])
+def test_what_is_held_is_reported_before_an_error_is_raised(detokenize, piece, from_engine):
+    def handle_error(message=None):
+        if message:
+            raise RuntimeError(message)
+
+    ids = encode_each(TOKENIZER, "go", piece)
+    result = new_result(TOKENIZER, stop="Observation:", detokenize=detokenize)
+    result._background_error_handler = lambda: handle_error
+    result.queue.put(new_response([ids], [None], False))
+    failed = SimpleNamespace(has_error=lambda: True, error_msg="out of memory", result=None)
+    result.queue.put(failed if from_engine else ErrorResponse(0, "out of memory", 0))
+    text, token_ids = "", []
+    with pytest.raises(RuntimeError, match="out of memory"):
+        while not result._done:
+            result._handle_response(result.queue.get(timeout=1))
+            text += result.outputs[0].text_diff
+            token_ids += result.outputs[0].token_ids_diff
+    assert (text, token_ids) == (f"go{piece}" * detokenize, ids)
+
+
 def test_hook_sees_held_text_before_its_ids_are_reported():
     def hook(chunk):
         return suppress() if "secret" in chunk.text_diff else emit(chunk.text_diff)
@@ -157,11 +250,12 @@ def test_final_text_is_that_of_a_tokenizer_that_rewrites(stop, text):
 
 @pytest.mark.skipif(sys.gettrace() is not None, reason="traced code does not append in place")
 @pytest.mark.parametrize("start", ["plain", "🌶"])
-def test_token_does_not_copy_the_text(start):
+@pytest.mark.parametrize("hook", [None, lambda chunk: emit(chunk.text_diff)])
+def test_token_does_not_copy_the_text(start, hook):
     def respond(ids):
         result._handle_response(new_response([ids], [None], False, logprobs=False))
 
-    result, word = new_result(TOKENIZER), encode_each(TOKENIZER, " Observation")
+    result, word = new_result(TOKENIZER, hook=hook), encode_each(TOKENIZER, " Observation")
     tracemalloc.start()
     try:
         for ids in [encode_each(TOKENIZER, start) + word * 10000, *[word] * 100]:

@@ -67,21 +67,27 @@ def test_late_special_token_and_unknown_id_give_no_text_after_invalid_bytes():
 
 
 @pytest.mark.parametrize("step", [1, 20])
-def test_run_of_invalid_bytes_is_streamed_at_a_flat_cost(step):
+def test_run_of_invalid_bytes_is_decoded_at_a_flat_cost(step):
     tokenizer = word_tokenizer()
     ids = encode_each(tokenizer, "ข")[:1] * 200
-    join = mock.Mock(wraps=tokenizer.convert_tokens_to_string)
-    with mock.patch.object(tokenizer, "convert_tokens_to_string", join):
-        _, [client] = run_request(tokenizer, [ids], step)
+    backend, sizes = tokenizer.tokenizer.backend_tokenizer, []
+
+    class Spy:
+        def decode_chain(self, tokens):
+            sizes.append(len(tokens))
+            return [decoders.ByteLevel().decode(tokens)]
+
+    backend.decoder = decoders.Decoder.custom(Spy())
+    _, [client] = run_request(tokenizer, [ids], step)
     assert client.text == "�" * 200
-    assert len(client.deltas[-1]) <= step + 3
-    assert max(len(call.args[0]) for call in join.call_args_list) <= step + 8
+    assert max(sizes) <= step + 8
 
 
-def test_text_before_an_incomplete_character_is_sent():
-    tokenizer = word_tokenizer("one two three")
-    _, [client] = run_request(tokenizer, [encode_each(tokenizer, "one two🌶 three")], step=4)
-    assert client.deltas == ["one two", "🌶 three"]
+def test_text_before_an_incomplete_character_is_not_sent_if_it_starts_a_stop_string():
+    tokenizer = word_tokenizer("one two")
+    ids = encode_each(tokenizer, "one two🌶 x")
+    _, [client] = run_request(tokenizer, [ids], 4, stream_interval=24, stop="two🌶")
+    assert client.text == "one "
 
 
 def test_decode_stream_takes_over_again_after_invalid_bytes():

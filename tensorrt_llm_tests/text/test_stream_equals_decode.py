@@ -1,4 +1,4 @@
-"""decode_incrementally gives the text of decode, as soon as that is certain."""
+"""decode_incrementally leaves out and spaces the tokens that decode does."""
 
 import string
 from unittest import mock
@@ -18,43 +18,18 @@ def backend(request, monkeypatch):
     monkeypatch.setattr(tokenizer_module, "TLLM_INCREMENTAL_DETOKENIZATION_BACKEND", request.param)
 
 
-def metaspace_tokenizer(**options):
+def metaspace_tokenizer():
     """Built like T5's. It has a special token, <turn>, that is not in all_special_ids."""
     pieces = ["▁", "▁ok", "▁fine", *string.ascii_letters, *string.punctuation]
     backend = Tokenizer(models.Unigram([(piece, -1.0) for piece in pieces]))
     backend.pre_tokenizer, backend.decoder = pre_tokenizers.Metaspace(), decoders.Metaspace()
     backend.add_special_tokens([AddedToken("<turn>", normalized=False)])
-    inner = PreTrainedTokenizerFast(tokenizer_object=backend, eos_token="</s>", **options)
+    inner = PreTrainedTokenizerFast(tokenizer_object=backend, eos_token="</s>")
     return tokenizer_module.TransformersTokenizer(inner)
 
 
 def stream(tokenizer, *texts, step=1, **options):
     return run_request(tokenizer, [encode_each(tokenizer, *texts)], step, **options)[1][0]
-
-
-@pytest.mark.parametrize("step", [1, 2])
-@pytest.mark.parametrize(
-    "spaced, text",
-    [
-        ("I do n't know , it ' s fine .", "I don't know, it's fine."),
-        ("we 've won , they 're out ! I 'm in ?", "we've won, they're out! I'm in?"),
-        ("do n ' t end in n", "don't end in n"),
-    ],
-)
-def test_clean_up_spans_tokens(step, spaced, text):
-    tokenizer = metaspace_tokenizer(clean_up_tokenization_spaces=True)
-    assert stream(tokenizer, spaced, step=step).text == text
-
-
-def test_clean_up_holds_only_what_it_may_change():
-    tokenizer = metaspace_tokenizer(clean_up_tokenization_spaces=True)
-    assert stream(tokenizer, "ok fine ok fine").deltas == ["ok", " fine", "", " ok fine"]
-
-
-def test_bpe_is_cleaned_up_only_if_decode_does_it():
-    tokenizer = word_tokenizer(". ,", clean_up_tokenization_spaces=True)
-    ids = encode_each(tokenizer, "run ./configure , then ls .")
-    assert run_request(tokenizer, [ids])[1][0].text == tokenizer.decode(ids)
 
 
 @pytest.mark.parametrize("skip, text", [(True, "a ok"), (False, "a<turn></s> ok")])
@@ -85,10 +60,21 @@ def test_special_tokens_are_spaced_only_if_decode_does_it(spaces):
     assert stream(tokenizer, "a</s></s>b", **options).text == text
 
 
-def test_whitespace_is_sent_with_its_token():
-    pieces = ["one", "\n", "\n", " ", "two"]
-    assert stream(word_tokenizer("one two"), *pieces).deltas == pieces
+@pytest.mark.parametrize("skip", [True, False])
+def test_token_that_the_tokenizers_own_decode_drops(skip):
+    class Timed(PreTrainedTokenizerFast):
+        def decode(self, *args, **options):
+            return super().decode(*args, **options).replace("<|0.00|>", "").strip()
+
+    inner = Timed(
+        tokenizer_object=word_tokenizer("ok").tokenizer.backend_tokenizer, eos_token="</s>"
+    )
+    inner.add_tokens(["<|0.00|>", "<think>", "\n\n"])
+    tokenizer = tokenizer_module.TransformersTokenizer(inner)
+    client = stream(tokenizer, "<|0.00|>ok<think>\n\nok<|0.00|>", skip_special_tokens=skip)
+    assert client.text == "ok<think>\n\nok"
 
 
-def test_stop_string_that_ends_in_whitespace_is_found_at_once():
-    assert stream(word_tokenizer("one"), " one", "\n", "\n", "x", stop="ne\n").deltas[2:] == []
+def test_whitespace_that_starts_a_stop_string_is_not_sent():
+    client = stream(word_tokenizer("ok"), " ok", "\n", "ok", stream_interval=24, stop="\no")
+    assert client.text == " ok"

@@ -13,8 +13,9 @@ from result_test_utils import (
     run_request,
     steps_of,
     streamed_choices,
+    word_tokenizer,
 )
-from transformers import AutoTokenizer
+from transformers import AutoTokenizer, ByT5Tokenizer
 
 from tensorrt_llm.disaggregated_params import DisaggregatedParams
 from tensorrt_llm.executor.postproc_worker import PostprocWorker
@@ -24,7 +25,15 @@ from tensorrt_llm.tokenizer.tokenizer import TransformersTokenizer
 
 from ..support.text_cases import random_case, seeded_cases
 from ..support.text_oracle import Expected
-from ..support.text_tokenizers import byte_fallback, byte_level, t5, text_of
+from ..support.text_tokenizers import (
+    BACKENDS,
+    byte_fallback,
+    byte_level,
+    metaspace,
+    t5,
+    text_of,
+    use_backend,
+)
 
 
 def random_requests(**options):
@@ -162,6 +171,15 @@ def test_generation_only_request_without_its_first_logprob():
     assert client.logprobs == logprobs_of(ids[1:])
 
 
+@pytest.mark.parametrize("logprobs", [None, [[{}, {}, {}]]])
+def test_cumulative_logprob_stays_if_the_tokens_own_are_not_known(logprobs):
+    result = new_result(byte_level(), False, stop="END")
+    response = new_response([encode_each(byte_level(), "go END x")], ["LENGTH"], True, 0, [-3.0])
+    response.result.log_probs = logprobs
+    result._handle_response(response)
+    assert (result.outputs[0].length, result.outputs[0].cumulative_logprob) == (2, -3.0)
+
+
 def test_responses_after_an_abort_change_nothing():
     result = new_result(byte_level(), stop="END")
     responses = generate(result, [encode_each(byte_level(), "Hi END and on")], ends=["CANCELLED"])
@@ -173,11 +191,54 @@ def test_responses_after_an_abort_change_nothing():
         assert output.finish_reason == "stop" and result._done
 
 
-def test_error_does_not_release_held_text():
+def test_error_that_is_not_raised_releases_held_text():
     result = new_result(byte_level(), stop="Observation:")
-    responses = generate(result, [encode_each(byte_level(), "go Observation: foo")])
-    [client] = receive(result, [*responses[:2], ErrorResponse(0, "out of memory", 0)])
-    assert (client.text, result.error) == ("go ", "out of memory")
+    ids = encode_each(byte_level(), "go Observation: foo")
+    [client] = receive(result, [*generate(result, [ids])[:2], ErrorResponse(0, "no memory", 0)])
+    assert (client.text, result.error) == (byte_level().decode(ids[:2]), "no memory")
+
+
+def test_error_of_a_request_that_is_being_ranked_waits_at_most_one_step():
+    raised = []
+    result = new_result(byte_level(), n=1, best_of=2, stop=" a b")
+    result._background_error_handler = lambda: lambda *message: raised.extend(message)
+    result._handle_response(new_response([encode_each(byte_level(), " x a")], [None], False))
+    result._handle_response(ErrorResponse(0, "no memory", 0))
+    result._handle_response(result.queue.get_nowait())
+    assert raised == ["no memory"] and result._done and result.queue.empty()
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_text_is_sent_as_soon_as_it_is_certain(backend):
+    def deltas(*pieces, step=1, **options):
+        ids = encode_each(tokenizer, *pieces)
+        return run_request(tokenizer, [ids], step, **options)[1][0].deltas
+
+    tokenizer = word_tokenizer("one two three")
+    with use_backend(backend):
+        assert deltas("one", "\n", "\n", " ", "two") == ["one", "\n", "\n", " ", "two"]
+        assert deltas(" one", "\n", "\n", "x", stop="ne\n") == [" o", ""]
+        assert deltas("one two🌶 three", step=4) == ["one two", "🌶 three"]
+        _, [client] = run_request(tokenizer, [encode_each(tokenizer, "ข")[:1] * 200])
+        assert len(client.deltas[-1]) <= 4
+
+
+@pytest.mark.parametrize("streaming, step", [(True, 1), (True, 5), (True, 32), (False, 1)])
+def test_ids_end_with_the_stop_string_with_a_python_tokenizer(streaming, step):
+    tokenizer = TransformersTokenizer(ByT5Tokenizer())
+    kept = encode_each(tokenizer, "你好, " * 9, "EN</s>D")
+    ids = kept + encode_each(tokenizer, "世界" * 9)
+    _, [client] = run_request(tokenizer, [ids], step, streaming=streaming, stop="END")
+    assert (client.text, client.token_ids) == ("你好, " * 9, kept)
+
+
+@pytest.mark.parametrize("streaming", [True, False])
+@pytest.mark.parametrize("include, text", [(False, ""), (True, "ok")])
+def test_stop_word_that_opens_the_output_without_its_space(streaming, include, text):
+    ids = encode_each(metaspace(), " ok a")
+    options = {"streaming": streaming, "stop": " ok", "include_stop_str_in_output": include}
+    result, [client] = run_request(metaspace(), [ids], **options)
+    assert (client.text, result.outputs[0].stop_reason) == (text, " ok")
 
 
 @pytest.mark.parametrize("streaming", [True, False])
@@ -194,7 +255,7 @@ def test_stop_with_a_tokenizer_whose_decode_drops_text(streaming, step):
     whisper = TransformersTokenizer(AutoTokenizer.from_pretrained("openai/whisper-tiny"))
     ids = encode_each(whisper, "<|0.00|> Hello there my friend. END")
     _, [client] = run_request(whisper, [ids], step, streaming=streaming, stop=" END")
-    assert client.text.removeprefix("<|0.00|>") == " Hello there my friend."
+    assert client.text == " Hello there my friend."
 
 
 def test_hooks_rewrite_of_an_unstreamed_sibling_is_kept():

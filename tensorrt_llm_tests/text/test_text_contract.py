@@ -1,6 +1,7 @@
 """The contract of streamed text, on random requests, through the real result class."""
 
 from collections import Counter
+from itertools import accumulate
 
 from result_test_utils import generate, logprobs_of, new_response, new_result, receive, steps_of
 
@@ -63,10 +64,11 @@ def check_case(rng, seen):
     case = random_case(rng, tokenizer, count, special_tokens)
     expected = [Expected(tokenizer, text_of(tokenizer), case, ids) for ids in case.candidates]
     ends = rng.choices(list(REASONS), k=count)
-    scores = [[rng.random() for _ in range(len(ids) + 1)] for ids in case.candidates]
+    scores = [list(accumulate(logprobs_of(ids), initial=0.0)) for ids in case.candidates]
+    totals = [score[e.num_scored] for score, e in zip(scores, expected, strict=True)]
     order = list(range(count))
     if mode == "best_of":
-        order.sort(key=lambda i: -scores[i][len(expected[i].generated)])
+        order.sort(key=lambda i: -totals[i])
     options = {
         "n": n,
         "best_of": count,
@@ -89,7 +91,8 @@ def check_case(rng, seen):
             "STOP_WORDS" if e.engine_stop is not None else ends[i] for i, e in enumerate(expected)
         ]
         early = [new_response(step, [None] * count, False) for step in steps]
-        return [*early, new_response(beams, reasons, True)]
+        last = [score[len(ids)] for score, ids in zip(scores, beams, strict=True)]
+        return [*early, new_response(beams, reasons, True, scores=last)]
 
     for streaming in (True, False):
         result = new_result(tokenizer, streaming, **options)
@@ -97,6 +100,7 @@ def check_case(rng, seen):
         for output, client, i in zip(result.outputs, received, order[:n], strict=True):
             check_output(output, expected[i], ends[i])
             check_client(client, output)
+            assert output.cumulative_logprob == totals[i]
     if mode == "n":
         result = new_result(tokenizer, **options)
         check_each_step(result, responses(result), expected)
