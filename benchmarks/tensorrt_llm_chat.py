@@ -64,17 +64,19 @@ def streamed(
 
 
 def first_request() -> float:
-    """Seconds for the first 16 tokens that a new tokenizer serves, with logprobs."""
+    """The least seconds for the first 16 tokens that a new tokenizer serves, with logprobs."""
     body = CHAT | {"stream": True, "logprobs": True, "top_logprobs": 1}
     ids = token_ids(16)
-    clock = time.process_time()
+    times = []
     for _ in range(50):
+        clock = time.process_time()
         tokenizer = type(byte_level())(byte_level().tokenizer)
         result, handler, args = start_request(body, tokenizer)
         for response in engine_responses(result, [ids]):
             result._handle_response(response)
             handler(result, args)
-    return (time.process_time() - clock) / 50
+        times.append(time.process_time() - clock)
+    return min(times)
 
 
 CHUNKS = ("chat-chunks",)

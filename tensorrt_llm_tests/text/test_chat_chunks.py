@@ -83,6 +83,17 @@ def test_the_shortest_partial_token_is_found(token):
             assert parser._ends_with_partial_token(text, token) == min(sizes, default=0)
 
 
+def test_a_choice_has_its_latest_speculation_counters():
+    result, _, _ = start_request(CHAT | {"stream": True}, TOKENIZER)
+    if not hasattr(result.outputs[0], "_spec_dec_counters"):
+        pytest.skip("this release keeps no counters for a choice")
+    responses = engine_responses(result, [encode(TOKENIZER, "abc")])
+    for response, drafted in zip(responses, [None, [2, 1], None]):
+        response.result.per_pos_drafted = drafted
+        result._handle_response(response)
+        assert result.outputs[0]._spec_dec_counters.per_pos_drafted == drafted
+
+
 def streamed_arguments(text, interval):
     deltas = [
         json.loads(event.removeprefix("data: "))["choices"][0]["delta"]

@@ -121,6 +121,16 @@ def expected_text(ids, oracle, body):
     return cut_at_stop(text, body["stop"], body["include_stop_str_in_output"])
 
 
+def opening_stop(ids, tokenizer, body):
+    """A stop string whose own ids open the output, and those ids; the shortest of them.
+
+    They say its first space, although a metaspace tokenizer drops that at the start of a text.
+    """
+    words = [(stop, encode(tokenizer, stop)) for stop in body["stop"]]
+    found = [(stop, word) for stop, word in words if ids[: len(word)] == word]
+    return min(found, key=lambda pair: len(pair[1]), default=(None, ids))
+
+
 def check_text(rng):
     tokenizer = rng.choice([byte_level, byte_fallback, metaspace])()
     words = [w for w in WORDS if tokenizer is not metaspace() or "é" not in w]
@@ -132,13 +142,11 @@ def check_text(rng):
     body = rng.choice([CHAT, COMPLETION | {"echo": False}, COMPLETION | {"echo": True}])
     body = body | random_options(rng, parts[0])
     oracle = oracle_of(tokenizer)
-    for stop in list(body["stop"]):
-        # The engine would match these ids, although the text lacks its first space.
-        word = encode(tokenizer, stop)
-        if stop.startswith(" ") and any(ids[: len(word)] == word for ids in candidates):
-            body["stop"].remove(stop)
     for ids, streamed, whole in both_ways(rng, body, tokenizer, candidates):
-        text, stop = expected_text(ids, oracle, body)
+        opening, written = opening_stop(ids, tokenizer, body)
+        text, stop = expected_text(written, oracle, body)
+        if opening and not stop:
+            text, stop = text * body["include_stop_str_in_output"], opening
         assert streamed == whole
         assert whole.text == (body["prompt"] if body.get("echo") else "") + text
         ended = stop or ids[-1] == tokenizer.eos_token_id
