@@ -88,7 +88,7 @@ def test_a_choice_has_its_latest_speculation_counters():
     if not hasattr(result.outputs[0], "_spec_dec_counters"):
         pytest.skip("this release keeps no counters for a choice")
     responses = engine_responses(result, [encode(TOKENIZER, "abc")])
-    for response, drafted in zip(responses, [None, [2, 1], None]):
+    for response, drafted in zip(responses, [None, [2, 1], None], strict=True):
         response.result.per_pos_drafted = drafted
         result._handle_response(response)
         assert result.outputs[0]._spec_dec_counters.per_pos_drafted == drafted
