@@ -23,7 +23,7 @@ def spelled(data):
 
 def byte_fallback_tokenizer():
     """Built like Llama 2's."""
-    pieces = [*spelled(range(256)), "a", "▁", "▁ok", "��"]
+    pieces = [*spelled(range(256)), "a", "▁", "▁ok", "��", "one", "two"]
     backend = Tokenizer(models.BPE({piece: i for i, piece in enumerate(pieces)}, []))
     steps = [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()]
     backend.decoder = decoders.Sequence([*steps, decoders.Strip(" ", 1)])
@@ -83,11 +83,27 @@ def test_run_of_invalid_bytes_is_decoded_at_a_flat_cost(step):
     assert max(sizes) <= step + 8
 
 
-def test_text_before_an_incomplete_character_is_not_sent_if_it_starts_a_stop_string():
-    tokenizer = word_tokenizer("one two")
-    ids = encode_each(tokenizer, "one two🌶 x")
-    _, [client] = run_request(tokenizer, [ids], 4, stream_interval=24, stop="two🌶")
-    assert client.text == "one "
+@pytest.mark.parametrize(
+    "pieces, stop, step, interval",
+    [
+        (["one", "two", *spelled("🌶".encode())], "two🌶", 4, 24),
+        (["one", "▁", "two"], " t", 1, 24),
+        (["one", *spelled(b"\xff" * 5), "two"], "�����t", 1, 1),
+    ],
+)
+def test_start_of_a_stop_string_still_waits(pieces, stop, step, interval):
+    tokenizer = byte_fallback_tokenizer()
+    ids = tokenizer.convert_tokens_to_ids(pieces)
+    _, [client] = run_request(tokenizer, [ids], step, stream_interval=interval, stop=stop)
+    assert client.text == "one"
+
+
+@pytest.mark.parametrize("streaming", [True, False])
+def test_character_spans_unknown_ids(streaming):
+    tokenizer = byte_fallback_tokenizer()
+    first, *rest = tokenizer.convert_tokens_to_ids(spelled("ข".encode()))
+    _, [client] = run_request(tokenizer, [[first, *[9999] * 9, *rest]], streaming=streaming)
+    assert client.text == "ข"
 
 
 def test_decode_stream_takes_over_again_after_invalid_bytes():
