@@ -1,8 +1,11 @@
 """Times vLLM's chat streams, from the engine's output to the SSE string."""
 
+import inspect
+import json
+import math
 import random
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from functools import cache
 from itertools import pairwise
 from pydoc_data.topics import topics
@@ -46,11 +49,51 @@ def _encode(tokenizer: Any, output: str) -> list[int]:
     return list(tokenizer.encode(output, verbose=False))
 
 
-def reply(setup: Setup, part: str, tokens: int) -> list[int]:
-    """The ids of a reply with about `tokens` of `part`: reasoning, content or argument."""
-    long = text(tokens)
-    parts = {"calls": [("now", {"text": long})]} if part == "argument" else {part: long}
-    return _encode(setup.chat.tokenizer, setup.write(**parts))
+@cache
+def _words(count: int) -> list[str]:
+    """The last words of the manual, so that lists of all lengths end alike."""
+    return [word for word in text(len(manual())).split() * 2 if word.isalpha()][-count:]
+
+
+def _numbered(count: int) -> dict[str, str]:
+    return {f"key{99_999 - count + i}": word for i, word in enumerate(_words(count))}
+
+
+def _source_code(size: int) -> str:
+    source = inspect.getsource(json.encoder)
+    return (source * (size // len(source) + 1))[-size:]
+
+
+def _call(**arguments: Any) -> dict[str, Any]:
+    return {"calls": [("now", arguments)]}
+
+
+# What can make a reply long: the arguments of `Setup.write`, for some number of items.
+SHAPES: dict[str, Callable[[int], dict[str, Any]]] = {
+    "reasoning": lambda n: {"reasoning": text(n)},
+    "content": lambda n: {"content": text(n)},
+    "argument": lambda n: _call(text=text(n)),
+    "blank reasoning": lambda n: {"reasoning": "Hm" + " " * n},
+    "blank content": lambda n: {"content": " " * n},
+    "blank argument": lambda n: _call(text="a" + " " * n),
+    "source code": lambda n: _call(text=_source_code(n)),
+    "list of numbers": lambda n: _call(rows=[len(word) * 17 for word in _words(n)]),
+    "list of strings": lambda n: _call(rows=[f"<b>{word}</b>" for word in _words(n)]),
+    "list of dicts": lambda n: _call(rows=[{"a": w, "b": [1.5, True]} for w in _words(n)]),
+    "dict with many keys": lambda n: _call(rows=_numbered(n)),
+    "many parameters": lambda n: _call(**_numbered(n)),
+    "many calls": lambda n: {"calls": [("now", {"city": w, "days": len(w)}) for w in _words(n)]},
+}
+
+
+def reply(setup: Setup, shape: str, tokens: int) -> list[int]:
+    """The ids of a reply in which `shape` takes about `tokens`."""
+
+    def encode(items: int) -> list[int]:
+        return _encode(setup.chat.tokenizer, setup.write(**SHAPES[shape](items)))
+
+    tokens_an_item = (len(encode(400)) - len(encode(200))) / 200
+    return encode(math.ceil(tokens / tokens_an_item))
 
 
 def time_steps(
@@ -97,28 +140,31 @@ def time_steps(
     return clock[1] - clock[0] if first else time.process_time() - start
 
 
-def _least(setup: Setup, steps: list[list[int]], first: int, **options: Any) -> float:
-    """The least time a token, in a quarter of a second of tries."""
-    deadline = time.process_time() + 0.25
+def _least(
+    setup: Setup, steps: list[list[int]], first: int, seconds: float = 0.25, **options: Any
+) -> float:
+    """The least time a token, in `seconds` of tries."""
+    deadline = time.process_time() + seconds
     times = [time_steps(setup, steps, first, **options)]
     while time.process_time() < deadline:
         times.append(time_steps(setup, steps, first, **options))
     return min(times) / sum(map(len, steps[first:]))
 
 
-def time_reply(setup: Setup, part: str, tokens: int, **options: Any) -> float:
+def time_reply(setup: Setup, shape: str, tokens: int, step: int = 1, **options: Any) -> float:
     """Seconds a token for a whole reply, with what it costs to start and finish one."""
-    return _least(setup, [[i] for i in reply(setup, part, tokens)], 0, **options)
+    ids = reply(setup, shape, tokens)
+    return _least(setup, [ids[i : i + step] for i in range(0, len(ids), step)], 0, **options)
 
 
-def time_window(setup: Setup, part: str, tokens: int, **options: Any) -> float:
-    """Seconds a token once `part` is `tokens` long.
+def time_window(setup: Setup, shape: str, tokens: int, **options: Any) -> float:
+    """Seconds a token once `shape` is `tokens` long.
 
     What comes before is sent in large steps, or the unpatched code would take minutes.
     """
-    # Cut off what closes the part, to stay inside it.
-    ids = reply(setup, part, tokens + WINDOW // 2 + RUN_UP)[:-RUN_UP]
-    near = len(ids) - WINDOW - RUN_UP
+    # Cut off what closes it, to stay inside it.
+    ids = reply(setup, shape, tokens + WINDOW // 2 + RUN_UP)[:-RUN_UP]
+    near = max(0, len(ids) - WINDOW - RUN_UP)
     cuts = sorted({*range(RUN_UP), *range(RUN_UP, near, 1024), *range(near, len(ids) + 1)})
     steps = [ids[start:end] for start, end in pairwise(cuts)]
     return _least(setup, steps, len(steps) - WINDOW, **options)

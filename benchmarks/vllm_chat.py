@@ -52,10 +52,23 @@ CASES = [
         partial(time_window, SETUPS["deepseek_r1"], "reasoning", 32_768, **CONTINUOUS_USAGE),
         patches=("reasoning-scans",),
     ),
-    *curve("A pythonic argument", SETUPS["pythonic"], "argument", {4096: "argument-scans"}),
+    *curve("A pythonic argument", SETUPS["pythonic"], "argument", {4096: "parser-flush"}),
     Case(
         "A hermes argument of 1k tokens, stream interval 100",
         partial(time_reply, SETUPS["qwen3+hermes"], "argument", 1024, interval=100),
+    ),
+    Case(
+        "deepseek_v31 calls for 400 tokens, stream interval 100",
+        partial(time_reply, SETUPS["deepseek_v3+deepseek_v31"], "many calls", 400, interval=100),
+        patches=("parser-flush",),
+    ),
+    Case(
+        "Pythonic parameters for 400 tokens, 100 tokens a step",
+        partial(time_reply, SETUPS["pythonic"], "many parameters", 400, step=100),
+    ),
+    Case(
+        "A reply of 3 tokens with pythonic, all in one step",
+        partial(time_reply, SETUPS["pythonic"], "content", 3, step=3),
     ),
     Case("A server's first request: qwen3, 128 tokens", first_request, "request"),
     *LOGPROBS_AND_BEAMS,

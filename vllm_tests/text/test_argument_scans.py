@@ -1,6 +1,6 @@
-"""Tool parsers stream a long argument without reading it again for each delta."""
+"""A long tool call streams without being converted again for each delta."""
 
-import inspect
+import json
 import tracemalloc
 
 import pytest
@@ -12,92 +12,119 @@ from vllm.tool_parsers.streaming import RequiredToolCallScanner
 
 from ..support.chat_test_utils import make_tokenizer
 
-ALL, BEGIN = "<｜tool▁calls▁begin｜>", "<｜tool▁call▁begin｜>"
-SEP, END = "<｜tool▁sep｜>", "<｜tool▁call▁end｜>"
-TAGS = BEGIN, SEP, END, ALL, "<｜tool▁calls▁end｜>"
-# The text before the calls, before and after a string's contents, and between calls.
+Q = '<|"|>'
+# The text before the arguments, an argument, and the text after them.
 FORMATS = {
-    "hermes": (
-        "So <b",
-        '<tool_call>\n{"name": "now", "arguments": {"a": "',
-        '"} }\n</tool_call>',
-        "\n",
+    "qwen3_coder": (
+        "<tool_call>\n<function=now>\n",
+        "<parameter={}>\n{}\n</parameter>\n",
+        "</function>\n</tool_call>",
     ),
-    "deepseek_v3": (
-        ALL,
-        f'{BEGIN}function{SEP}now\n```json\n{{"a": "',
-        f'"\n}}\n```{END}',
-        "\n",
+    "minimax_m2": (
+        '<minimax:tool_call>\n<invoke name="now">\n',
+        '<parameter name="{}">{}</parameter>\n',
+        "</invoke>\n</minimax:tool_call>",
     ),
-    "deepseek_v31": (ALL, f'{BEGIN}now{SEP}{{"a": "', f'"}}{END}', "so"),
-    "pythonic": ("[", 'now(a="', '")', ", "),
+    "glm47": (
+        "<tool_call>now",
+        "<arg_key>{}</arg_key><arg_value>{}</arg_value>",
+        "</tool_call>",
+    ),
+    "deepseek_v4": (
+        '<｜DSML｜tool_calls>\n<｜DSML｜invoke name="now">\n',
+        '<｜DSML｜parameter name="{}" string="false">{}</｜DSML｜parameter>\n',
+        "</｜DSML｜invoke>\n</｜DSML｜tool_calls>",
+    ),
+    "gemma4": ("<|tool_call>call:now{", "{}:{},", "}<tool_call|>"),
 }
-STRING = r"""if a[0] == 'b': {c, \"d\"}\n\t é \u00e9 ｜ \\ `e` <f> </tool , =  g"""
-REQUEST = ChatCompletionRequest(messages=[])
+PROPERTIES = {"a": {"type": "integer"}, "b": {"type": "string"}, "c": {"type": "array"}}
+TOOL = {"name": "now", "parameters": {"type": "object", "properties": PROPERTIES}}
+REQUEST = ChatCompletionRequest(
+    messages=[], tools=[{"type": "function", "function": TOOL}]
+)
 
 
-def make_parser(name):
-    return ToolParserManager.get_tool_parser(name)(make_tokenizer(TAGS))
+def make_parser(name, request=REQUEST):
+    """The parser, and a function that gives it a delta."""
+    parser = ToolParserManager.get_tool_parser(name)(make_tokenizer(()), request.tools)
+    extract = parser.extract_tool_calls_streaming
+    return parser, lambda text: extract("", text, text, [], [], [], request)
 
 
-def steps(pieces):
-    """The arguments of `extract_tool_calls_streaming` for each piece of text."""
-    text, ids = "", []
-    for piece in pieces:
-        new = make_tokenizer(TAGS).encode(piece, verbose=False)
-        yield text, text + piece, piece, ids, ids + new, new, REQUEST
-        text, ids = text + piece, ids + new
+def arguments(name, pairs):
+    return "".join(FORMATS[name][1].format(*pair) for pair in pairs)
 
 
-def split(text, size=1):
-    units = re.findall("<｜.*?｜>|.", text, re.DOTALL)
-    return ["".join(units[i : i + size]) for i in range(0, len(units), size)]
+def pieces(text):
+    return re.findall(".{1,3}", text, re.DOTALL)
 
 
-def dump(delta):
-    data = delta and delta.model_dump_json(exclude_unset=True)
-    return data and re.sub(r"chatcmpl-tool-\w+", "", data)
-
-
-@pytest.mark.parametrize("size", [1, 2, 3, 7])
+@pytest.mark.parametrize("last", ["z", "k3"], ids=["new key", "repeated key"])
 @pytest.mark.parametrize("name", FORMATS)
-def test_deltas_are_those_of_a_full_parse(name, size):
-    start, opening, closing, between = FORMATS[name]
-    calls = (opening + string + closing for string in (STRING, r"a\101 b\x41\d"))
-    parser, reference = make_parser(name), make_parser(name)
-    parse_all = inspect.unwrap(type(parser).extract_tool_calls_streaming)
-    for step in steps(split(f"{start}{between.join(calls)}]", size)):
-        delta = parser.extract_tool_calls_streaming(*step)
-        assert dump(delta) == dump(parse_all(reference, *step))
-        assert parser.streamed_args_for_tool == reference.streamed_args_for_tool
-        assert parser.prev_tool_call_arr == reference.prev_tool_call_arr
+def test_deltas_are_those_of_the_whole_call(name, last):
+    pairs = [
+        ("a", 7),
+        *((f"k{i}", f'é "{i}"\\') for i in range(30)),
+        (last, 1),
+        ("b", 2),
+    ]
+    start, _, end = FORMATS[name]
+    (_, feed), (reference, feed_reference) = make_parser(name), make_parser(name)
+    reference._parser_engine._LONG_ARGS = float("inf")
+
+    def streamed(feed):
+        deltas = map(feed, pieces(start + arguments(name, pairs) + end))
+        return [d and d.tool_calls[0].function.arguments for d in deltas]
+
+    found = streamed(feed)
+    assert found == streamed(feed_reference)
+    if last == "z":
+        assert list(json.loads("".join(filter(None, found)))) == [k for k, _ in pairs]
 
 
-def allocated(function, calls):
-    """How far memory use rises in each call."""
+def allocated(function, texts):
+    """The most that memory use rises in most of the calls. Lists grow in a few."""
     peaks = []
     tracemalloc.start()
     try:
-        for args in calls:
+        for text in texts:
             tracemalloc.reset_peak()
             before, _ = tracemalloc.get_traced_memory()
-            function(*args)
+            function(text)
             peaks.append(tracemalloc.get_traced_memory()[1] - before)
     finally:
         tracemalloc.stop()
-    return peaks
+    return sorted(peaks)[-3]
 
 
 @pytest.mark.parametrize("name", FORMATS)
-def test_a_delta_does_not_copy_the_argument(name):
-    start, opening, _, _ = FORMATS[name]
-    parser, probes = make_parser(name), split(STRING.replace("｜", ""), 3)
-    pieces = [*split(f"{start}{opening}é{' so' * 20}"), " something" * 5000, " so"]
-    peaks = allocated(parser.extract_tool_calls_streaming, steps(pieces + probes))
-    assert parser.streamed_args_for_tool[0].endswith("=  g")
-    assert max(peaks[len(pieces) :]) < 40_000
+def test_closed_arguments_are_not_converted_again(name):
+    _, feed = make_parser(name)
+    feed(FORMATS[name][0])
+    for i in range(8):
+        feed(arguments(name, [(f"k{i}", "something " * 600)]))
+    later = arguments(name, [(f"z{i}", i) for i in range(3)])
+    assert allocated(feed, pieces(later)) < 40_000
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "item"),
+    [
+        ("gemma4", "c:[", f"{{a:{Q}] {Q}}},"),
+        ("gemma4", f"{Q}d{Q}:{{", f"a:[{Q}}} {Q}],"),
+        ("gemma4", f"b:{Q}a", " "),
+        ("deepseek_v4", '<｜DSML｜parameter name="c" string="false">[', '"<b>] ",'),
+    ],
+)
+def test_an_open_value_is_not_converted_again(name, start, item):
+    _, feed = make_parser(name)
+    for text in FORMATS[name][0], *start, item, item.replace(" ", " " * 50_000):
+        feed(text)
+    assert allocated(feed, pieces(item * 12)) < 40_000
 
 
 def test_a_required_call_is_not_copied():
-    pieces = [*'[{"name": "now", "parameters": {"a": "', " something" * 5000, " so"]
-    assert allocated(RequiredToolCallScanner().scan, zip(pieces))[-1] < 40_000
+    scanner = RequiredToolCallScanner()
+    for text in '[{"name": "now", "parameters": {"a": "', " something" * 5000:
+        scanner.scan(text)
+    assert allocated(scanner.scan, [" so"] * 9) < 40_000

@@ -1,106 +1,75 @@
-"""On any output, however broken, a tool parser's deltas are those of a full parse."""
+"""On any output, however broken, a call's deltas are those of converting it whole."""
 
-import inspect
+import json
 import logging
 import os
 import random
-from functools import cache
 from unittest.mock import Mock
 
 import pytest
 
 pytest.importorskip("vllm", minversion="0.36.0")
 
-from vllm.tool_parsers import hermes_tool_parser
+from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
+from vllm.parser import deepseek_v4, gemma4
 
-from ..support.chat_test_utils import make_tokenizer
-from .test_argument_scans import (
-    ALL,
-    BEGIN,
-    END,
-    FORMATS,
-    REQUEST,
-    SEP,
-    TAGS,
-    dump,
-    make_parser,
-    split,
-)
+from ..support.chat_setups import gemma_value
+from .test_argument_scans import FORMATS, REQUEST, Q, arguments, make_parser
 
 CASES = int(os.environ.get("STREAMFIX_CASES", 1000))
-TEXT = [
-    *[" so", "a", "7", "é", "🌶", " ", "  ", "\xa0", ",", ":", "=", "`", "<", ">", "#"],
-    *["{", "}", "[", "]", "(", ")", "｜", "</tool", "\\n", "\\\\", '\\"', "\\u00e9"],
-]
-TRAPS = [
-    *[
-        '"',
-        "'",
-        '""',
-        "\\",
-        "\n",
-        "\r",
-        "\t",
-        "\0",
-        "\x0c",
-        "\\\n",
-        "\\x4",
-        "\\1",
-        "\\d",
-    ],
-    *["\\ud83d", "\\N{DIGIT ONE}", '", "b": "', '", b="', '", a="', "\", c='", '" "'],
-    *['", d=["', '", e={"k": "', '", f=r"', '", g="""', '"}', '"}}', '")]', "\n```"],
-    *["<tool_call>", "</tool_call>", '"arguments": ', *TAGS],
-]
+NO_SCHEMA = ChatCompletionRequest(
+    messages=[], tools=[{"type": "function", "function": {"name": "now"}}]
+)
+TEXT = [*"a7é🌶 \xa0\n\t,:=.<>{}[]\"'\\", "  ", "()", " so", "<b>"]
+TRAPS = [*"()<>{}[],:\"'", Q, "<|", "1.", "</param", "<parameter", "<parameter=", "="]
+TRAPS += ["</parameter>", '<parameter name="', "<arg_key>", "</arg_key>", "<arg_value>"]
+TRAPS += ["</arg_value>", "<｜DSML｜parameter", "</｜DSML｜parameter>", ' name="a">']
 
 
-def output(rng, name):
-    start, opening, closing, between = FORMATS[name]
-    traps = rng.choice([0, 0.05, 0.3])
-
-    def call():
-        kinds = rng.choices([TEXT, TRAPS], [1 - traps, traps], k=rng.randint(0, 12))
-        return opening + "".join(map(rng.choice, kinds)) + closing
-
-    return start + between.join(call() for _ in range(rng.randint(1, 2))) + "] so"
-
-
-def deltas(rng, text):
-    """A tag is usually a token, whose id may come ahead of its text."""
-    units = list(text) if rng.random() < 0.1 else split(text)
-    ids = [tag_id(unit) if rng.random() < 0.95 else 0 for unit in units]
-    units = [""] * rng.choice([0, 0, 0, 2]) + units
-    most, start = rng.choice([1, 3, 8]), 0
-    while start < len(units):
-        end = start + rng.randint(1, most)
-        yield "".join(units[start:end]), ids[start:end]
-        start = end
+def value(rng, depth, units=TEXT):
+    kind = rng.randrange(6 if depth else 4)
+    if kind == 0:
+        return rng.choice([7, -1.5, True, None])
+    if kind < 4:
+        return "".join(rng.choices(units, k=rng.randint(0, 5)))
+    items = [value(rng, depth - 1, units) for _ in range(rng.randint(0, 3))]
+    return items if kind == 4 else dict(zip("abc", items, strict=False))
 
 
-@cache
-def tag_id(unit):
-    return make_tokenizer(TAGS).get_added_vocab().get(unit, 0)
+def call(rng, name, broken):
+    keys = ["a", "b", "c", "k1", "k12", "é", "input" if broken else "d"]
+    keys = (rng.choices if broken and rng.random() < 0.5 else rng.sample)(keys, k=5)
+    text = ""
+    for key in keys:
+        item = value(rng, 2, TEXT + ["(", ")"] * 4 if broken else TEXT)
+        if name == "gemma4":
+            text += arguments(name, [(key, gemma_value(item))])
+        elif isinstance(item, str):
+            text += arguments(name, [(key, item)]).replace('"false"', '"true"')
+        else:
+            text += arguments(name, [(key, json.dumps(item, ensure_ascii=False))])
+    for _ in range(rng.randint(0, 3) if broken else 0):
+        i = rng.randrange(len(text))
+        text = text[:i] + rng.choice([*TRAPS, ""]) + text[i + rng.randint(0, 2) :]
+    return FORMATS[name][0] + text + FORMATS[name][2]
 
 
-def check(name, deltas):
-    parser, reference = make_parser(name), make_parser(name)
-    parse_all = inspect.unwrap(type(parser).extract_tool_calls_streaming)
-    text, ids = "", []
-    for delta, delta_ids in deltas:
-        step = text, text + delta, delta, ids, ids + delta_ids, delta_ids, REQUEST
-        found = parser.extract_tool_calls_streaming(*step)
-        where = f"{text!r} + {delta!r}"
-        assert serialized(found) == serialized(parse_all(reference, *step)), where
-        assert parser.streamed_args_for_tool == reference.streamed_args_for_tool, where
-        assert parser.prev_tool_call_arr == reference.prev_tool_call_arr, where
-        text, ids = text + delta, ids + delta_ids
+def divide(rng, text):
+    most, start, pieces = rng.choice([2, 6, 40]), 0, []
+    while start < len(text):
+        pieces.append(text[start : (start := start + rng.randint(1, most))])
+    return pieces
 
 
-def serialized(delta):
-    try:
-        return dump(delta)
-    except ValueError:
-        return "a lone surrogate"
+def stream(name, request, pieces, long_args):
+    parser, feed = make_parser(name, request)
+    parser._parser_engine._LONG_ARGS = long_args
+    deltas = [*map(feed, pieces), parser.finish_streaming()]
+    hidden = {"tool_calls": {"__all__": {"id"}}}
+    dumps = [
+        d and d.model_dump_json(exclude_unset=True, exclude=hidden) for d in deltas
+    ]
+    return dumps, parser._parser_engine._tool_slots
 
 
 @pytest.fixture
@@ -110,54 +79,39 @@ def quiet():
     logging.disable(logging.NOTSET)
 
 
-@pytest.mark.filterwarnings("ignore:.*invalid (escape|decimal|octal)")
 @pytest.mark.parametrize("name", FORMATS)
-def test_deltas_are_those_of_a_full_parse(name, quiet):
+def test_deltas_are_those_of_the_whole_call(name, quiet, monkeypatch):
     for seed in range(CASES // len(FORMATS)):
         rng = random.Random(seed)
-        check(name, deltas(rng, output(rng, name)))
+        broken, request = rng.random() < 0.7, rng.choice([REQUEST, NO_SCHEMA])
+        pieces = divide(rng, call(rng, name, broken))
+        found, slots = stream(name, request, pieces, rng.choice([0, 0, 30]))
+        with monkeypatch.context() as patch:
+            patch.setattr(gemma4, "_nested_value_extender", lambda *_: None)
+            patch.setattr(
+                deepseek_v4, "open_value_extender", lambda **_: lambda _: None
+            )
+            assert found == stream(name, request, pieces, float("inf"))[0], pieces
+        # Or the rest of a well-formed call would be slow.
+        assert broken or not any(s.tail and s.tail.failed for s in slots), pieces
 
 
-V31 = [ALL, BEGIN, "now", SEP]
-HERMES = ['<tool_call>{"name": "now", "arguments": ']
+def test_gemma4_extends_a_string_as_its_converter_does():
+    for seed in range(CASES // 5):
+        rng = random.Random(seed)
+        raw = f"b:{Q}a"
+        extend, sent = gemma4._gemma4_arg_value_extender(raw), "a"
+        for piece in rng.choices([*" \n\xa0})(<|a", "  ", " a "], k=12):
+            raw, sent = raw + piece, sent + extend(piece)
+            assert gemma4._gemma4_arg_converter(raw, True) == f'{{"b": "{sent}"}}'
 
 
-@pytest.mark.parametrize(
-    ("name", "pieces"),
-    [
-        ("deepseek_v31", [*V31, '{"a": "b', ('"}', END), "so"]),
-        ("deepseek_v31", [*V31, "{", "}" + END, "so"]),
-        ("deepseek_v31", [*V31, "{", BEGIN[:-1], ">", "so"]),
-        ("pythonic", ['[now(a="", b="c"', ', a="ddd', "e", "f"]),
-    ],
-)
-def test_rare_cuts(name, pieces):
-    """A pair is some text, and the tag whose id comes with it."""
-    pairs = (piece if isinstance(piece, tuple) else (piece, piece) for piece in pieces)
-    check(name, ((text, [tag_id(tag)]) for text, tag in pairs))
-
-
-def test_hermes_does_not_search_the_content_that_it_has_sent():
-    searched = []
-
-    class Text(str):
-        def find(self, sub, start=0):
-            searched.append(len(self) - start)
-            return super().find(sub, start)
-
-        def __contains__(self, sub):
-            return self.find(sub) >= 0
-
-    parser = make_parser("hermes")
-    for n in range(50):
-        parser.extract_tool_calls_streaming(
-            "a" * n, Text("a" * (n + 1)), "a", [], [], [], REQUEST
-        )
-    assert max(searched) == 1
-
-
-def test_hermes_scans_a_broken_call_once(monkeypatch):
-    scanner = Mock(wraps=hermes_tool_parser.open_value_extender)
-    monkeypatch.setattr(hermes_tool_parser, "open_value_extender", scanner)
-    check("hermes", ((piece, [0]) for piece in [*HERMES, *'{"a": "b"}} and so on']))
-    assert scanner.call_count == 1
+def test_deepseek_v4_does_not_search_earlier_calls(monkeypatch):
+    unwrap = Mock(wraps=deepseek_v4._unwrap_wrapper_args)
+    monkeypatch.setattr(deepseek_v4, "_unwrap_wrapper_args", unwrap)
+    start, _, end = FORMATS["deepseek_v4"]
+    for key, searches in ("a", False), ("input", True), ("arguments", True):
+        unwrap.reset_mock()
+        text = start + arguments("deepseek_v4", [(key, '{"a": 1}')]) + end
+        stream("deepseek_v4", REQUEST, [text], 0)
+        assert unwrap.called == searches

@@ -45,7 +45,7 @@ def test_a_step_does_not_touch_earlier_output(parsers, prompt, start):
     request = ChatCompletionRequest(messages=[], stream=True, **chat.fields, **USAGE)
     [word] = map(Id, chat.tokenizer.encode(" something"))
     steps = [[i] for i in chat.tokenizer.encode(start)]
-    steps += [[word]] * 20 + [[word] * 5000] + [[word]] * 5
+    steps += [[word]] * 40 + [[word] * 5000] + [[word]] * 5
     work = []
 
     async def results():
@@ -99,11 +99,58 @@ def test_parsers_get_the_history_of_their_own_phase(step, monkeypatch):
 
     spy(parser.reasoning_parser, "extract_reasoning_streaming")
     content = spy(parser.tool_parser, "extract_tool_calls_streaming")
-    ids = tokenizer.encode('<think>so so "é"\n</think>Yes, yes, yes é\\ and so on')
+    answer = "Yes, yes é\\ and so on. " * 8
+    ids = tokenizer.encode(f'<think>{"so " * 50}"é"\n</think>{answer}')
     for start in range(0, len(ids), step):
         delta = ids[start : start + step]
         parser.parse_delta(tokenizer.decode(delta), delta, request, [], finished=False)
-    assert content[0] == "Yes, yes, yes é\\ and so on"
+    assert content[0] == answer
+
+
+@pytest.mark.parametrize("plugin", ["reasoning_parser_cls", "tool_parser_cls"])
+def test_a_plugin_can_keep_the_token_ids(plugin):
+    chat = Chat(make_tokenizer(TAGS), "deepseek_r1", "hermes")
+    base, kept = getattr(chat.server.parser_cls, plugin), []
+
+    def keeping(name):
+        def method(self, *args):
+            kept.extend((a, a[:]) for a in args if isinstance(a, (list, tuple)))
+            return getattr(base, name)(self, *args)
+
+        return method
+
+    names = ["extract_reasoning_streaming", "count_reasoning_tokens"]
+    names += ["extract_tool_calls_streaming"]
+    methods = {name: keeping(name) for name in names if hasattr(base, name)}
+    setattr(chat.server.parser_cls, plugin, type("Plugin", (base,), methods))
+    chat.events(chat.encode(f"{'so ' * 50}</think>{' so' * 50}"), **USAGE)
+    assert len(kept) > 100
+    assert all(type(ids) in (list, tuple) and ids == copy for ids, copy in kept)
+
+
+@pytest.mark.parametrize(
+    ("start", "before_run"), [("<think>a", "a"), ("<think></think>", "")]
+)
+def test_a_run_of_whitespace_is_not_read_again(start, before_run):
+    chat = Chat(make_tokenizer(TAGS), "qwen3", "qwen3_coder")
+    request = ChatCompletionRequest(messages=[], **chat.fields)
+    parser = chat.server.parser_cls(chat.tokenizer)
+
+    def feed(text):
+        return parser.parse_delta(text, [], request, [], finished=False)
+
+    tracemalloc.start()
+    try:
+        deltas = [feed(text) for text in (start, " " * 50_000, "\n")]
+        tracemalloc.reset_peak()
+        before, _ = tracemalloc.get_traced_memory()
+        deltas.append(feed(" "))
+        assert tracemalloc.get_traced_memory()[1] - before < 20_000
+    finally:
+        tracemalloc.stop()
+    deltas = [delta for delta in (*deltas, feed("b")) if delta]
+    found = "".join((d.reasoning or "") + (d.content or "") for d in deltas)
+    assert found == before_run + " " * 50_000 + "\n b"
 
 
 def running_counts(chat, text):
@@ -150,6 +197,17 @@ def test_reasoning_after_a_closed_prompt_counts(parsers, thinking, text):
 def test_gemma4_counts_before_an_end_tag_that_is_spelled():
     chat = Chat(make_tokenizer(TAGS), "gemma4", "gemma4")
     assert running_counts(chat, "a b<channel_|>")[-1] > 0
+
+
+def test_gemma4_counts_a_whole_output_as_its_parse_does():
+    tokenizer = make_tokenizer(TAGS)
+    parser_cls = ParserManager.get_parser(reasoning_parser_name="gemma4")
+    parser, reference = parser_cls(tokenizer), parser_cls(tokenizer)
+    reference.reasoning_parser._parser_engine.may_find_reasoning = lambda ids: True
+    for each in parser, reference:
+        each.set_prompt_token_ids(tokenizer.encode("<|channel>thought\n"))
+    ids = tokenizer.encode("a b")
+    assert parser.count_reasoning_tokens(ids) == reference.count_reasoning_tokens(ids)
 
 
 def test_the_whole_text_is_still_logged():
