@@ -111,10 +111,10 @@ def held_run() -> Script:
     return gpt2(), english(gpt2(), 128), output
 
 
-def image_prompt() -> Script:
+def image_prompt(count: int = 16) -> Script:
     special = tekken().tokenizer.get_special_token
     rows = ([special("[IMG]")] * 64 + [special("[IMG_BREAK]")]) * 64
-    return tekken(), english(tekken(), 128) + rows, english(tekken(), 16)
+    return tekken(), english(tekken(), 128) + rows, english(tekken(), count)
 
 
 def byte_prompt() -> Script:
@@ -140,7 +140,7 @@ CASES = [
     Case(
         "Completion, 128 tokens after a prompt that ends inside a character",
         partial(per_token, split_prompt),
-        patches=("prompt-leak", "split-character"),
+        patches=("prompt-leak", "split-character", "invalid-bytes"),
     ),
     Case(
         "Completion with U+FFFD as every other word",
@@ -160,6 +160,12 @@ CASES = [
     Case(
         "Completion, 16 Tekken tokens after a 1024-pixel image",
         partial(per_request, image_prompt),
+        unit="request",
+        patches=("decode-window",),
+    ),
+    Case(
+        "Completion, 1 Tekken token after a 1024-pixel image",
+        partial(per_request, partial(image_prompt, 1)),
         unit="request",
         patches=("decode-window",),
     ),

@@ -1,9 +1,11 @@
 """Wherever a prompt is cut, every path gives the text that the oracle works out from bytes."""
 
+from copy import deepcopy
 from functools import cache
 
 import pytest
 import torch
+from tokenizers import decoders
 
 from vllm.sampling_params import RequestOutputKind
 from vllm.v1.engine import FinishReason
@@ -32,7 +34,17 @@ from ..support.engine import generate
 from ..support.mistral_tokenizers import sentencepiece, tekken
 from .test_split_character import echo
 
-LOADERS = [gpt2, smollm, fallback, t5, tekken, sentencepiece]
+
+@cache
+def unusual_fallback():
+    """The same text from a decoder that the fast path leaves to `DecodeStream`."""
+    tokenizer = deepcopy(fallback())
+    backend = tokenizer.backend_tokenizer
+    backend.decoder = decoders.Sequence([decoders.Replace("Ġ", "G"), backend.decoder])
+    return tokenizer
+
+
+LOADERS = [gpt2, smollm, fallback, unusual_fallback, t5, tekken, sentencepiece]
 CASES_EACH = -(-NUM_CASES // len(LOADERS))
 
 

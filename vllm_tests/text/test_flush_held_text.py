@@ -79,25 +79,26 @@ def test_held_run_of_any_length(cls):
         assert choice.text == "ー\ufffd" * count
 
 
-def test_unfinished_prompt_alone_is_not_output():
-    assert Session(Slow, CHILI[:2]).send([EOS], STOP).text == ""
-    assert Session(Slow, CHILI[:2]).send([EOS], LENGTH).text == ""
-    assert Session(Slow, CHILI[:2]).send([], ABORT).text == ""
+@pytest.mark.parametrize("cls", [Fast, Slow])
+def test_unfinished_prompt_alone_is_not_output(cls):
+    assert Session(cls, CHILI[:2]).send([EOS], STOP).text == ""
+    assert Session(cls, CHILI[:2]).send([EOS], LENGTH).text == ""
+    assert Session(cls, CHILI[:2]).send([], ABORT).text == ""
 
 
 @pytest.mark.parametrize("reason, resumable", [(STOP, False), (ABORT, True)])
 def test_finish_without_tokens(reason, resumable):
     session = Session(Fast, resumable=resumable)
-    assert session.send([DASH_AND_A_PART]).text == ""
-    assert session.send([], reason).text == "ー\ufffd"
+    assert session.send([CHILI[:2]]).text == ""
+    assert session.send([], reason).text == "\ufffd"
 
 
 @pytest.mark.parametrize("resumable", [False, True])
 def test_abort(resumable):
     session = Session(Fast, resumable=resumable)
-    assert session.send([DASH_AND_A_PART]).text == ""
+    assert session.send([CHILI[:2]]).text == ""
     session.processor.abort_requests(["request"], internal=True)
-    assert session.receive().text == "ー\ufffd"
+    assert session.receive().text == "\ufffd"
 
 
 def test_character_spans_the_chunks_of_a_streaming_input():
@@ -108,7 +109,7 @@ def test_character_spans_the_chunks_of_a_streaming_input():
     assert deltas == ["", "", "", "🌶"]
 
 
-@pytest.mark.parametrize("part, text", [(DASH_AND_A_PART, "ー\ufffd"), (" a", None)])
+@pytest.mark.parametrize("part, text", [(CHILI[:2], "\ufffd"), (" a", None)])
 def test_streaming_input_closed_after_its_last_output(part, text):
     session = Session(Fast, resumable=True)
     session.send([part], LENGTH)

@@ -1,11 +1,12 @@
 """The fast detokenizer keeps the text around invalid bytes, with bounded work."""
 
+from copy import deepcopy
+
 import pytest
 import tokenizers.decoders
 from transformers import AutoTokenizer
 
 from vllm.v1.engine.detokenizer import FastIncrementalDetokenizer as Fast
-from vllm.v1.engine.detokenizer import SlowIncrementalDetokenizer as Slow
 
 from ..support.detokenizer_test_utils import (
     CHILI,
@@ -15,6 +16,7 @@ from ..support.detokenizer_test_utils import (
     gpt2,
     spell,
     stream,
+    t5,
 )
 
 
@@ -39,12 +41,11 @@ def test_only_invalid_bytes_are_replaced(prompt, output, text):
     assert stream(fallback(), prompt, output, Fast) == text
 
 
-@pytest.mark.parametrize("cls", [Fast, Slow])
-def test_class_built_directly_on_a_split_prompt(cls):
+def test_class_built_directly_on_a_split_prompt():
     """The script in https://github.com/vllm-project/vllm/issues/48853."""
     tokenizer = AutoTokenizer.from_pretrained("openai-community/gpt2")
     ids = tokenizer("Hello world 🌶", add_special_tokens=False).input_ids
-    assert stream(tokenizer, ids[:-1], ids[-1:], cls, skip_special_tokens=True) == "🌶"
+    assert stream(tokenizer, ids[:-1], ids[-1:], Fast, skip_special_tokens=True) == "🌶"
 
 
 @pytest.mark.parametrize("load", [gpt2, fallback])
@@ -70,7 +71,6 @@ def test_split_prompt_is_not_decoded_again_for_the_stream():
     assert counter.num_tokens < 200
 
 
-@pytest.mark.parametrize("cls", [Fast, Slow])
 @pytest.mark.parametrize(
     "load, part, text",
     [
@@ -80,16 +80,25 @@ def test_split_prompt_is_not_decoded_again_for_the_stream():
         (fallback, b"\x80", "\ufffd"),
     ],
 )
-def test_work_per_held_token_is_bounded(cls, load, part, text):
+def test_work_per_held_token_is_bounded(load, part, text):
     tokenizer = load()
     prompt = spell(tokenizer, "Hi")
     output = spell(tokenizer, part) * 500 + spell(tokenizer, " ok")
     with count_decoded(tokenizer) as counter:
-        assert stream(tokenizer, prompt, output, cls) == text * 500 + " ok"
+        assert stream(tokenizer, prompt, output, Fast) == text * 500 + " ok"
     assert counter.num_tokens < 50 * len(output)
 
 
-def test_stream_is_used_except_around_the_invalid_bytes(monkeypatch):
+def test_adjacent_added_tokens_are_written_raw_after_a_split_prompt():
+    tokenizer = deepcopy(gpt2())
+    tokenizer.add_tokens(["<think>", "naïve"])
+    prompt = spell(tokenizer, "Hi", CHILI[:3])
+    output = spell(tokenizer, CHILI[3:], "<think>naïve")
+    params = {"skip_special_tokens": False, "spaces_between_special_tokens": False}
+    assert stream(tokenizer, prompt, output, **params) == "🌶<think>naïve"
+
+
+def test_stream_is_used_except_around_a_long_run_without_text(monkeypatch):
     steps, decode_stream = [], tokenizers.decoders.DecodeStream
 
     class RecordingStream:
@@ -101,8 +110,8 @@ def test_stream_is_used_except_around_the_invalid_bytes(monkeypatch):
             return self.stream.step(tokenizer, token_id)
 
     monkeypatch.setattr(tokenizers.decoders, "DecodeStream", RecordingStream)
-    rest = spell(fallback(), "abc")
-    output = spell(fallback(), b"\xe1\n", " ok", "</s>" * 500, " ok", *rest)
-    assert stream(fallback(), spell(fallback(), "Hi"), output) == "\ufffd\n ok okabc"
+    rest = spell(t5(), "one two three")
+    output = spell(t5(), "so", "</s>" * 500, "then", *rest)
+    assert stream(t5(), spell(t5(), "Hi"), output) == " so then one two three"
     assert len(steps) < 100
     assert steps[-3:] == rest

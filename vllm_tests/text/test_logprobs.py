@@ -61,10 +61,12 @@ def test_each_choice_echoes_the_logprobs_of_the_prompt(gpt2, delivery):
 def test_bytes_join_to_the_text(gpt2, delivery, skip):
     output = [*gpt2.encode(f"A{EOS} 🌶"), DASH_AND_A_PART, *gpt2.encode(f" ok{EOS}")]
     options = {"logprobs": True, "skip_special_tokens": skip, **delivery}
-    [choice] = receive(gpt2, "Hi", output, chat=True, **options)
+    [choice] = receive(gpt2, "Hi", output, chat=True, top_logprobs=2, **options)
     joined = bytes(byte for entry in choice["content"] for byte in entry["bytes"])
     assert joined.decode() == choice["text"]
     assert choice["content"][-1]["token"] == EOS
+    for entry in choice["content"]:
+        assert entry["top_logprobs"][0]["bytes"] == entry["bytes"]
 
 
 @pytest.mark.parametrize("include, last", [(False, b""), (True, b" day")])

@@ -159,8 +159,15 @@ def check_choice(oracle, tokenizer, case, fields, prompt, output, choice):
     if fields.get("chat"):
         names = [entry["token"] for entry in choice["content"]]
         tops = [[top["token"] for top in e["top_logprobs"]] for e in choice["content"]]
+        for entry in choice["content"]:
+            for top in entry["top_logprobs"][:1]:
+                assert top == {key: entry[key] for key in top}
     else:
         names, tops = choice["tokens"], choice["top_logprobs"]
+        for name, logprob, top in zip(
+            names, choice["token_logprobs"], tops, strict=True
+        ):
+            assert top is None or top[name] == logprob
     assert all(
         name == next(iter(top or [name])) for name, top in zip(names, tops, strict=True)
     )

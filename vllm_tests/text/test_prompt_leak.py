@@ -6,7 +6,6 @@ from vllm.v1.engine import detokenizer as detokenizer_module
 from vllm.v1.engine.detokenizer import (
     FastIncrementalDetokenizer,
     IncrementalDetokenizer,
-    SlowIncrementalDetokenizer,
 )
 
 from ..support.detokenizer_test_utils import (
@@ -91,13 +90,6 @@ def test_clean_prompt_stays_on_the_fast_path(load, text, num_special):
     )
     detokenizer = IncrementalDetokenizer.from_new_request(tokenizer, request)
     assert isinstance(detokenizer, FastIncrementalDetokenizer)
-
-
-@pytest.mark.parametrize("load", [gpt2, fallback])
-def test_split_prompt_takes_the_slow_path(load):
-    request = make_request(spell(load(), "Hello ", CHILI[:3]))
-    detokenizer = IncrementalDetokenizer.from_new_request(load(), request)
-    assert isinstance(detokenizer, SlowIncrementalDetokenizer)
 
 
 @pytest.mark.parametrize("load", [gpt2, fallback])

@@ -10,7 +10,15 @@ from vllm.entrypoints.openai.completion.protocol import CompletionRequest
 from vllm.outputs import CompletionOutput, RequestOutput
 from vllm.v1.engine.detokenizer import SlowIncrementalDetokenizer as Slow
 
-from ..support.detokenizer_test_utils import CHILI, fallback, gpt2, spell, stream
+from ..support.detokenizer_test_utils import (
+    CHILI,
+    DASH_AND_A_PART,
+    count_decoded,
+    fallback,
+    gpt2,
+    spell,
+    stream,
+)
 
 
 def test_token_that_holds_a_space_and_the_start_of_a_character():
@@ -43,6 +51,24 @@ def test_output_starts_at_the_unfinished_character(load, prompt, output, text):
     tokenizer = load()
     prompt, output = spell(tokenizer, *prompt), spell(tokenizer, *output)
     assert stream(tokenizer, prompt, output, Slow) == text
+
+
+@pytest.mark.parametrize(
+    "load, part, text",
+    [
+        (gpt2, DASH_AND_A_PART, "ー\ufffd"),
+        (gpt2, "\ufffd", "\ufffd"),
+        (fallback, b"\xe1", "\ufffd"),
+        (fallback, b"\x80", "\ufffd"),
+    ],
+)
+def test_work_per_held_token_is_bounded(load, part, text):
+    tokenizer = load()
+    prompt = spell(tokenizer, "Hi")
+    output = spell(tokenizer, part) * 500 + spell(tokenizer, " ok")
+    with count_decoded(tokenizer) as counter:
+        assert stream(tokenizer, prompt, output, Slow) == text * 500 + " ok"
+    assert counter.num_tokens < 50 * len(output)
 
 
 def echo(tokenizer, prompt, output, streamed, max_tokens=16, stop=None):
