@@ -1,4 +1,4 @@
-"""vLLM's chat stream with parsers, from the engine's output to the SSE string."""
+"""vLLM's chat with parsers, from the engine's output to the response."""
 
 import time
 from functools import partial
@@ -19,13 +19,14 @@ def reply(setup, kind):
     return setup.write(calls=[("now", {"city": "Rome", "unit": "C"})] * 20)
 
 
-def measure(name, kind, **options):
+def measure(name, kind, stream=True, **options):
     chat = SETUPS[name].chat
+    respond = chat.events if stream else chat.unstreamed
     ids = chat.encode(reply(SETUPS[name], kind))
-    chat.events(ids[:8], **options)
+    respond(ids[:8], **options)
     start = time.process_time()
     for _ in range(3):
-        chat.events(ids, **options)
+        respond(ids, **options)
     return (time.process_time() - start) / (3 * len(ids))
 
 
@@ -40,4 +41,5 @@ CASES = [
     case("deepseek_r1", "prose", "an unmet stop, 3 tokens a step", stop=STOP, step=3),
     case("qwen3+hermes", "a long argument", "stream_interval 100", interval=100),
     case("glm45+glm47", "20 calls", "stream_interval 100", interval=100),
+    case("hermes", "20 calls", "unstreamed", stream=False),
 ]

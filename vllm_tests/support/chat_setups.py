@@ -2,14 +2,28 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
 from .chat_test_utils import Chat, make_tokenizer
 
 
-def dumps(value):
-    return json.dumps(value, ensure_ascii=False)
+class Arguments(dict):
+    """A call's arguments, with the options of `json.dumps` that the model writes by."""
+
+    style: dict
+    name_last = False
+
+
+def dumps(value, like=None):
+    style = getattr(value if like is None else like, "style", {})
+    return json.dumps(value, **{"ensure_ascii": False} | style)
+
+
+def envelope(name, arguments, key="arguments"):
+    members = [("name", name), (key, arguments)]
+    order = -1 if getattr(arguments, "name_last", False) else 1
+    return dumps(dict(members[::order]), like=arguments)
 
 
 def bare(value):
@@ -27,8 +41,8 @@ class Calls:
     end: str = ""
     # Whether an answer can come before the calls.
     follows_text: bool = True
-    # Whether they end the turn, so that the format has no place for later text.
-    ends_turn: bool = False
+    # The test of vLLM's by which it drops the text after these calls on purpose.
+    ends_turn: str = ""
 
     def write(self, calls):
         written = self.between.join(self.call(*call) for call in calls)
@@ -60,10 +74,9 @@ def gemma_value(value):
 END_OF_TURN = "<|eot_id|>"
 TOOL_CALL = "<tool_call>", "</tool_call>"
 HERMES = Calls(
-    lambda n, a: f"<tool_call>\n{dumps({'name': n, 'arguments': a})}\n</tool_call>",
+    lambda n, a: f"<tool_call>\n{envelope(n, a)}\n</tool_call>",
     TOOL_CALL,
     between="\n",
-    ends_turn=True,
 )
 QWEN_XML = Calls(
     lambda n, a: (
@@ -97,7 +110,7 @@ DSML = Calls(
     ("｜DSML｜",),
     start="\n\n<｜DSML｜tool_calls>\n",
     end="</｜DSML｜tool_calls>",
-    ends_turn=True,
+    ends_turn="test_deepseek_v4.py: test_trailing_content_dropped_consistently",
 )
 GLM = Calls(
     lambda n, a: (
@@ -114,7 +127,7 @@ KIMI = Calls(
     KIMI_CALL + KIMI_SECTION,
     start=KIMI_SECTION[0],
     end=KIMI_SECTION[1],
-    ends_turn=True,
+    ends_turn="test_kimi_k2_tool_parser.py: test_content_after_tool_section",
 )
 GEMMA = Calls(
     lambda n, a: f"<|tool_call>call:{n}{gemma_value(a)}<tool_call|>",
@@ -123,8 +136,9 @@ GEMMA = Calls(
 MISTRAL = Calls(
     lambda n, a: f"[TOOL_CALLS]{n}[ARGS]{dumps(a)}",
     ("[TOOL_CALLS]", "[ARGS]"),
-    ends_turn=True,
+    ends_turn="mistral/test_tool_calls.py: trailing_text_after_args_json",
 )
+MISTRAL_V3 = Calls(envelope, ("[TOOL_CALLS]",), "[TOOL_CALLS] [", ", ", "]")
 MINIMAX = Calls(
     lambda n, a: (
         f'<invoke name="{n}">\n'
@@ -136,7 +150,7 @@ MINIMAX = Calls(
     end="</minimax:tool_call>",
 )
 LLAMA = Calls(
-    lambda n, a: dumps({"name": n, "parameters": a}),
+    lambda n, a: envelope(n, a, "parameters"),
     ("<|python_tag|>",),
     between="; ",
     follows_text=False,
@@ -148,6 +162,9 @@ PYTHONIC = Calls(
     end="]",
     follows_text=False,
 )
+# What the grammar of `tool_choice` makes a model write, if its parser has no own.
+REQUIRED = Calls(LLAMA.call, (), "[", ", ", "]", follows_text=False)
+NAMED = Calls(lambda n, a: dumps(a), follows_text=False)
 
 
 @dataclass(frozen=True)
@@ -161,6 +178,8 @@ class Setup:
     # Whether the tags are special tokens, which a request may skip.
     special: bool = False
     template: dict = field(default_factory=dict)
+    # Loads the model's own tokenizer.
+    tokenizer: Callable | None = None
 
     @property
     def name(self):
@@ -175,11 +194,16 @@ class Setup:
     def chat(self):
         """A `Chat` with these parsers, and a tokenizer that has the tags as tokens."""
         tags = ((), self.tags) if self.special else (self.tags, ())
-        tokenizer = make_tokenizer(*tags, eos_token=END_OF_TURN)
+        load = self.tokenizer or partial(make_tokenizer, *tags, eos_token=END_OF_TURN)
         opened = self.reasoning_parser and not self.opening
         prompt = "Hi\n" + (self.think[0] if opened else "")
         parsers = self.reasoning_parser, self.tool_parser
-        return Chat(tokenizer, *parsers, prompt, **self.template)
+        return Chat(load(), *parsers, prompt, **self.template)
+
+    @cached_property
+    def unthinking(self):
+        """The same, for a request that turns the reasoning off."""
+        return replace(self, template={"thinking": False, "enable_thinking": False})
 
     def write(self, reasoning="Hm.", content="", calls=()):
         """The model's output for a reply. `calls` are pairs of name and arguments."""

@@ -9,54 +9,64 @@ pytest.importorskip("vllm", minversion="0.36.0")
 
 from tests.shared.oracle import cut_at_stop
 
-from ..support.chat_cases import make_case
-from ..support.chat_setups import END_OF_TURN, SETUPS
+from ..support.chat_cases import SENTENCEPIECE, make_case
+from ..support.chat_setups import SETUPS
 
 CASES = int(os.environ.get("STREAMFIX_CASES", 1000))
 
 
 def unspaced(text, kinds):
     """`text` without the whitespace that a parser may strip around its tags."""
-    if "stray" in kinds or "calls" in kinds[:-1]:
+    if {"stray", "malformed"} & set(kinds) or "calls" in kinds[:-1]:
         return "".join(text.split())
     return text.strip() if {"tag", "calls"} & set(kinds) else text
 
 
-def check_is_written(message, reply, parts, kinds, fields):
-    """`message` has the model's text and calls, as far as the request asks for them."""
+def check_is_written(message, reply, parts, fields, end):
+    """`message` has the model's text and calls, as far as the request asks for them.
+
+    `end` is what `include_stop_str_in_output` may show of the end token.
+    """
     reasoning, content, calls = message
-    if fields["include_stop_str_in_output"]:
-        content = unspaced(content.removesuffix(END_OF_TURN), kinds)
+    kinds = [kind for kind, _, _ in parts]
     shown = ["reasoning"] * fields["include_reasoning"] + ["content"]
-    if "stray" in kinds:
-        # The parser chooses the field for text among misplaced tags.
-        for kind, text, _ in parts:
+    if "stray" in kinds or any(k == "tag" and not whole for k, _, whole in parts):
+        # The parser chooses the field for text among misplaced or broken tags.
+        texts = "".join((reasoning + content).split())
+        for kind, text, _ in parts[: (*kinds, "malformed").index("malformed")]:
             if kind in shown and fields["include_reasoning"]:
-                assert unspaced(text, kinds) in reasoning + content, "text is lost"
+                assert "".join(text.split()) in texts, "text is lost"
         return
 
-    written = {
-        field: unspaced("".join(t for k, t, _ in parts if k == field), kinds)
-        for field in shown
-    }
-    assert reasoning == written.get("reasoning", ""), "wrong reasoning"
-    if "calls" not in kinds:
-        assert (content, calls) == (written["content"], []), "wrong content"
-    elif fields["tool_choice"] == "none" or not parts[-1][2] and kinds[-1] == "calls":
-        before = next(
-            (t for k, t, _ in parts[: kinds.index("calls")] if k == "content"), ""
-        )
-        assert content.startswith(unspaced(before, kinds)), "wrong text before a call"
+    def written(field, parts=parts, end=""):
+        return unspaced("".join(t for k, t, _ in parts if k == field) + end, kinds)
+
+    assert reasoning == written("reasoning") * ("reasoning" in shown), "wrong reasoning"
+    contents = written("content"), written("content", end=end)
+    at = next((i for i, k in enumerate(kinds) if k in ("calls", "malformed")), None)
+    if at is None:
+        assert content in contents and not calls, "wrong content"
+    elif any(k == "malformed" or k == "calls" and not whole for k, _, whole in parts):
+        assert content.startswith(written("content", parts[:at])), "wrong text before"
+    elif fields["tool_choice"] == "none":
+        # The parser chooses whether the calls' own text is content.
+        last = parts[len(kinds) - kinds[::-1].index("calls") :]
+        after = written("content", last), written("content", last, end)
+        assert content.startswith(written("content", parts[:at])), "wrong text before"
+        assert content.endswith(after) and not calls, "wrong text after"
     else:
-        assert content == written["content"], "wrong content beside a call"
-        expected = reply.calls[: None if fields["parallel_tool_calls"] else 1]
+        assert content in contents, "wrong content beside a call"
+        # The text may end between two calls.
+        ahead = [kind for kind, _ in reply.parts[len(parts) :]].count("calls")
+        count = len(reply.calls) - ahead
+        expected = reply.calls[: count if fields["parallel_tool_calls"] else 1]
         assert [(name, json.loads(text)) for name, text in calls] == expected, (
             "wrong calls"
         )
 
 
 def check(case):
-    chat, outputs = case.setup.chat, [reply.ids for reply in case.replies]
+    chat, outputs = case.chat, [reply.ids for reply in case.replies]
     options = case.fields | case.pace
     streams = chat.streamed(*outputs, stop=case.stop, **options)
     responses = chat.unstreamed(*outputs, stop=case.stop, **options)
@@ -64,31 +74,57 @@ def check(case):
     include_stop = case.fields["include_stop_str_in_output"]
 
     for i, reply in enumerate(case.replies):
-        text, stop = cut_at_stop(reply.text, case.stop, include_stop)
-        parts = reply.upto(len(text))
+        ended = reply.ids[-1] == chat.tokenizer.eos_token_id
+        end = chat.tokenizer.decode(reply.ids[-1:]) * (ended and include_stop)
+        text, stop = cut_at_stop(reply.text + end, case.stop, include_stop)
+        parts = reply.upto(min(len(text), len(reply.text)))
         kinds = [kind for kind, _, _ in parts]
         stream, response, without_stop = (
-            (unspaced(reasoning, kinds), unspaced(content, kinds), calls)
+            (
+                unspaced(reasoning, kinds),
+                unspaced(content, kinds),
+                [(name.strip(), arguments.strip()) for name, arguments in calls],
+            )
             for reasoning, content, calls in (streams[i], responses[i], unstopped[i])
         )
         cut = next((kind for kind, _, whole in parts if not whole), None)
-        # What a call that is cut off looks like is the parser's choice.
-        fields = slice(1 if cut == "calls" else 3)
+        # What a call looks like that `max_tokens` cuts off is the parser's choice.
+        fields = slice(1 if stop is None and cut in ("calls", "malformed") else 3)
         assert stream[fields] == response[fields], "the stream is not the response"
         if stop is None:
             assert stream[fields] == without_stop[fields], "an unmet stop changed it"
-        if cut != "tag":
-            for message in stream, response:
-                check_is_written(message, reply, parts, kinds, case.fields)
+        for message in stream, response:
+            check_is_written(
+                message, reply, parts, case.fields, text[len(reply.text) :]
+            )
 
 
-@pytest.mark.parametrize("index", range(len(SETUPS)), ids=list(SETUPS))
-def test_stream_equals_response(index):
-    for seed in range(index, CASES, len(SETUPS)):
-        case = make_case(seed)
+def check_seeds(seeds, setup=None):
+    for seed in seeds:
+        case = make_case(seed, setup)
         try:
             check(case)
         except AssertionError as error:
             texts = [reply.text for reply in case.replies]
             error.add_note(f"seed {seed}: {texts}, stop {case.stop}, {case.pace}")
             raise
+
+
+@pytest.mark.parametrize("index", range(len(SETUPS)), ids=list(SETUPS))
+def test_stream_equals_response(index):
+    check_seeds(range(index, CASES, len(SETUPS)))
+
+
+def test_stream_equals_response_with_mistrals_sentencepiece():
+    # vLLM takes 40 ms to build each parser for this tokenizer.
+    check_seeds(range(CASES // 100), SENTENCEPIECE)
+
+
+@pytest.mark.xfail(
+    strict=True, raises=AssertionError, reason="a stream cannot take back a value"
+)
+def test_parameter_that_a_call_repeats():
+    chat = SETUPS["qwen3_xml"].chat
+    parameters = "<parameter=s>a</parameter><parameter=s>b</parameter>"
+    ids = chat.encode(f"<tool_call><function=now>{parameters}</function></tool_call>")
+    assert chat.streamed(ids) == chat.unstreamed(ids)

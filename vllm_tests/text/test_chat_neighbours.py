@@ -12,6 +12,7 @@ from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionReque
 from vllm.entrypoints.openai.responses import context, protocol, serving
 from vllm.logprobs import Logprob
 
+from ..support.chat_cases import SENTENCEPIECE, encode
 from ..support.chat_setups import SETUPS
 from ..support.chat_test_utils import play, run
 from ..support.derender_test_utils import derender_chunks, make_derenderer
@@ -145,3 +146,51 @@ def test_a_parser_is_called_about_once_a_step(monkeypatch, name):
     seen = record_deltas(monkeypatch, setup.chat, ids, step=100, stop=["###"])
     # The reasoning's two tags each split a step.
     assert len(seen) <= len(ids) // 100 + 1 + 4
+
+
+def check_both_modes(chat, ids, expected, **options):
+    for step in 1, 100:
+        assert chat.streamed(ids, step=step, **options) == [expected]
+    assert chat.unstreamed(ids, **options) == [expected]
+
+
+@pytest.mark.parametrize("call", ['{"name": "now"}', '{"name":"now","arguments":null}'])
+def test_mistral_v3_call_without_arguments(call):
+    chat = SENTENCEPIECE.chat
+    ids = encode(chat.tokenizer, f"So[TOOL_CALLS] [{call}]")
+    check_both_modes(chat, ids, ("", "So", [("now", "{}")]))
+
+
+def test_mistral_v3_keeps_the_calls_as_text_when_they_are_off():
+    chat, text = SENTENCEPIECE.chat, '[TOOL_CALLS][{"name":"a"}]'
+    ids = encode(chat.tokenizer, text)
+    check_both_modes(chat, ids, ("", text, []), tool_choice="none")
+
+
+def test_hermes_keeps_text_beside_a_call_inside_its_tags():
+    chat = SETUPS["hermes"].chat
+    call = '{"name": "now", "arguments": {}}'
+    ids = chat.encode(f"<tool_call>a {call}{call} b</tool_call>\n<tool_call>c")
+    check_both_modes(chat, ids, ("", "a  b<tool_call>c", [("now", "{}")] * 2))
+
+
+def test_a_stray_tag_stays_when_qwen3_does_not_think():
+    chat = SETUPS["qwen3"].unthinking.chat
+    check_both_modes(chat, chat.encode("a</think>b"), ("", "a</think>b", []))
+
+
+@pytest.mark.parametrize(
+    ("name", "prompt", "output", "count"),
+    [
+        ("kimi_k2+kimi_k2", "<think>a</think>", "Yes it is", 0),
+        ("gemma4+gemma4", "Hi", "Hm<channel|>Yes", 0),
+        ("gemma4+gemma4", "<|channel>thought\n", "Yes it is", 3),
+    ],
+)
+def test_usage_counts_what_is_returned_as_reasoning(name, prompt, output, count):
+    chat = SETUPS[name].chat
+    parser = chat.server.parser_cls(chat.tokenizer, chat_template_kwargs=chat.template)
+    parser.set_prompt_token_ids(chat.encode(prompt)[:-1])
+    reasoning, _, _ = parser.parse(output, ChatCompletionRequest(messages=[]))
+    assert bool(reasoning) == bool(count)
+    assert parser.count_reasoning_tokens(chat.encode(output)[:-1]) == count

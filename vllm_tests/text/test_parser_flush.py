@@ -1,5 +1,7 @@
 """A stream and the unstreamed response both have all that the model wrote."""
 
+import logging
+
 import pytest
 
 from ..support.chat_test_utils import Chat, make_tokenizer
@@ -12,10 +14,11 @@ TAGS = (
     *("<|tool_call>", "<tool_call|>"),
 )
 NOW = [("now", "{}")]
+HERMES = '<tool_call>{"name": "now", "arguments": '
 
 
-def check(reasoning, tool, output, expected, **options):
-    chat = Chat(make_tokenizer(TAGS), reasoning, tool, enable_thinking=True)
+def check(reasoning, tool, output, expected, prompt="Hi", **options):
+    chat = Chat(make_tokenizer(TAGS), reasoning, tool, prompt, enable_thinking=True)
     ids = chat.encode(output)
     assert chat.streamed(ids, **options) == [expected]
     assert chat.unstreamed(ids, **options) == [expected]
@@ -25,6 +28,8 @@ def check(reasoning, tool, output, expected, **options):
     ("tool", "output"),
     [
         ("hermes", "a <"),
+        ("hermes", '<tool_call>{"name": "Bo", "age": 3}</tool_call>'),
+        ("hermes", "Use <tool_call> and </tool_call> for that"),
         ("llama3_json", '{"a": 1}'),
         ("llama3_json", '{"name": "Bo", "age": 3}'),
         ("pythonic", "[1, 2] it is"),
@@ -46,6 +51,7 @@ def test_json_answer_to_a_request_without_tools_is_not_held():
     ("tool", "call", "content"),
     [
         ("glm47", "<tool_call>now</tool_call>", "Done"),
+        ("hermes", HERMES + "{}}</tool_call>", "Done"),
         ("deepseek_v31", f"{BEGIN_ALL}{BEGIN}now{SEP}{{}}{END}{END_ALL}", "Done"),
         ("llama3_json", '{"name": "now", "parameters": {}}', "Done"),
         ("pythonic", "[now()]", "Done"),
@@ -96,3 +102,60 @@ def test_json_answer_ends_like_any_other_when_calls_are_off():
 def test_section_without_a_call_is_content():
     output = f"So{BEGIN_ALL}now{SEP}{{}}{END_ALL}"
     check(None, "deepseek_v3", output, ("", output, []))
+
+
+@pytest.mark.parametrize("step", [1, 100])
+@pytest.mark.parametrize(
+    ("tool", "output", "arguments"),
+    [
+        ("hermes", HERMES + '{"a":"\\u00e9"}}</tool_call>', '{"a":"\\u00e9"}'),
+        ("hermes", '<tool_call>{"name": "now"}</tool_call>', "{}"),
+        (
+            "hermes",
+            '<tool_call>{"arguments":{"name":"a"},"name":"now"}',
+            '{"name":"a"}',
+        ),
+        ("llama3_json", '{"parameters":{"name":"a"},"name":"now"}', '{"name":"a"}'),
+        ("pythonic", "[now(a='C:\\Users\n')]", '{"a": "C:\\\\Users\\n"}'),
+        ("hermes", HERMES + '{"a": "b STOP', '{"a": "b'),
+        ("deepseek_v31", f'{BEGIN_ALL}{BEGIN}now{SEP}{{"a": "b STOP', '{"a": "b'),
+        ("pythonic", "[now(a='b STOP", '{"a": "b'),
+        ("qwen3_xml", "<tool_call><function=now><parameter=a>b STOP", '{"a": "b'),
+        ("mistral", "[TOOL_CALLS]now[ARGS] STOP", "{}"),
+    ],
+)
+def test_arguments_are_as_written(tool, output, arguments, step):
+    check(None, tool, output, ("", "", [("now", arguments)]), stop=" STOP", step=step)
+
+
+def test_required_call_keeps_its_spacing():
+    output = '[{"name":"now","parameters":{"a":1}}]'
+    expected = "", "", [("now", '{"a":1}')]
+    check(None, "pythonic", output, expected, tool_choice="required")
+
+
+def test_call_cut_before_its_name_is_no_error(monkeypatch):
+    logged = []
+    monkeypatch.setattr(
+        logging.Logger, "handle", lambda _, r: logged.append(r.exc_info)
+    )
+    check(None, "hermes", '<tool_call>{"na', ("", '<tool_call>{"na', []))
+    assert not any(logged)
+
+
+@pytest.mark.parametrize("step", [1, 100])
+@pytest.mark.parametrize(
+    ("reasoning", "prompt", "output", "expected"),
+    [
+        ("deepseek_r1", "<think>a</think>", "Yes", ("", "Yes")),
+        ("deepseek_v3", "<think>a</think>", "<think>b</think>Yes", ("b", "Yes")),
+        ("gemma4", "<|channel>thought\n", "Hm.", ("Hm.", "")),
+        ("gemma4", "<|channel>thought\n", "Hm.<channel|>Yes", ("Hm.", "Yes")),
+        ("gemma4", "Hi", "Hm.<channel|>Yes", ("", "Hm.Yes")),
+        ("gemma4", "Hi", "thought\nHm.<channel|>Yes", ("Hm.", "Yes")),
+        ("gemma4", "Hi", "thought so", ("", "thought so")),
+        ("gemma4", "Hi", "thought", ("", "thought")),
+    ],
+)
+def test_where_the_output_starts(reasoning, prompt, output, expected, step):
+    check(reasoning, None, output, (*expected, []), prompt, step=step)
