@@ -126,7 +126,6 @@ def test_end_tag_outside_the_models_vocabulary_is_an_error():
         (3, QUESTION + "<think>\n", "", " so so</think> OK", "qwen3"),
         (3, "Q", "", " so so so</think> OK", "deepseek-r1"),
         (8, "<think>\nFirst of all, it is", "", " so</think> OK", "deepseek-r1"),
-        (0, "<think>\n\n</think>\n\n", "It is 4.", "It is 4.", "deepseek-r1"),
         (1, "<think></think>", "<think>", "<think> so</think> OK", "deepseek-r1"),
         (0, "<think></think>", "</think>A <think> B", "</think>A <think> B", "deepseek-r1"),
         (0, "Q", "ok</think>Hi", "</think> OK", "deepseek-r1"),
@@ -182,6 +181,10 @@ ANSWER = NEXT + " to=user<|message|>"
         ("", f" to={'f' * 64}<|message|>", f" to={'f' * 64}<|message|> so so so"),
         (SELF + "." * 15, "", f"{ANSWER} so"),
         (f"{SELF}.", "", f" so{ANSWER} so"),
+        (" to=add", "<|message|>", "<|message|> so so so"),
+        (" to=", "user<|message|>", "user<|message|> so so so"),
+        (" to=self", "<|message|>", f"<|message|> so so{ANSWER} so"),
+        ("", "to=user<|message|>", "to=user<|message|> so so so"),
         (f"{SELF} so so so{NEXT}", " to=user<|message|>", " to=user<|message|> so so so"),
     ],
 )
@@ -191,15 +194,11 @@ def test_musespark_message(prompt, script, expected):
     assert reply.startswith(expected)
 
 
-@pytest.mark.xfail(
-    strict=True,
-    reason="the server does not tell this parser of the prompt, so it takes the answer for "
-    "reasoning; to follow it, the budget would write an end tag into a completion's answer",
-)
-def test_parser_agrees_that_the_prompt_has_closed_the_block():
-    reply = budgeted_reply(0, "<think>\n\n</think>\n\n", "It is 4.", 4, parser="deepseek-r1")
-    parser = ReasoningParserFactory.create_reasoning_parser("deepseek-r1")
-    assert not parser.parse(reply).reasoning_content
+@pytest.mark.parametrize("parser", ["deepseek-r1", "qwen3_5", "minimax_m2", "qwen3"])
+def test_reply_is_outside_a_block_that_the_prompt_has_closed(parser):
+    """Some of these parsers are not told of the prompt, and take the answer for reasoning."""
+    reply = budgeted_reply(0, "<think>\n\n</think>\n\n", "It is 4.", 6, parser=parser)
+    assert reply == "It is 4. so so"
 
 
 def test_wide_whitespace_before_a_block_that_must_come_first():

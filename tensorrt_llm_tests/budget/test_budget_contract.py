@@ -197,8 +197,9 @@ def run_step(rng, executor, live, overlap, seen):
     beams = [served for served in chosen if served.width > 1 and not served.chunks]
     executor.forward(batch, logits, {served.request: served.histories() for served in beams})
     for row, old, new in zip(rows, before, scores, strict=True):
+        old[live[0].vetoed] = -np.inf
         if row:
-            old[live[0].vetoed] = old[row.masked] = new[row.masked] = -np.inf
+            old[row.masked] = new[row.masked] = -np.inf
     for served in live:
         served.update()
         if served not in chosen:
@@ -206,8 +207,7 @@ def run_step(rng, executor, live, overlap, seen):
     tokens = iter(executor.sample(batch, logits).tolist())
 
     for row, old, new in zip(rows, before, scores, strict=True):
-        if row or not live[0].vetoed:
-            check_row(row, old, new, live[0].has_bans, seen)
+        check_row(row, old, new, live[0].has_bans, seen)
     for served, own in zip(chosen, layout, strict=True):
         served.accept(own, [next(tokens) for _ in own])
         if not overlap or served.hands_off:

@@ -4,7 +4,7 @@ import copy
 
 import pytest
 import torch
-from sampling_step_test_utils import Executor, GreedySampler, Request
+from sampling_step_test_utils import Batch, Executor, GreedySampler, Request
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
 
@@ -90,6 +90,21 @@ def test_tag_waits_while_the_sampler_bans_it(monkeypatch):
     monkeypatch.setattr(GreedySampler, "sample_async", ban_and_sample)
     monkeypatch.setattr(Request, "py_no_repeat_ngram_size", 2)
     assert reply("qwen3", 0, "<think>", "", 6) == " so so</think> OK"
+
+
+@pytest.mark.parametrize("best", [30.0, 6e4, float("inf")])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16], ids=str)
+def test_tag_is_certain_at_any_temperature_unless_it_is_banned(dtype, best):
+    params = SamplingParams(thinking_token_budget=0)
+    add_thinking_budget_logits_processor(params, reasoning_parser="qwen3", tokenizer=TOKENIZER)
+    request = Request(TOKENIZER.encode("<think>"), params.logits_processor)
+    request.py_bad_words = [[4]]
+    executor, logits = Executor(TOKENIZER), torch.zeros(1, len(TOKENIZER), dtype=dtype)
+    logits[0, 5] = best
+    executor.sample(Batch(executor.admit(request)), logits)
+    (tag,) = TOKENIZER.encode("</")
+    assert [(logits[0] / t).softmax(0)[tag] for t in (0.01, 1, 5)] == [1, 1, 1]
+    assert logits[0].topk(2).indices.tolist() == [tag, 5]
 
 
 def test_ids_are_matched_where_tokens_are_not_strings(monkeypatch):

@@ -93,6 +93,22 @@ def test_grammars_mask_is_told_from_another_processors():
     assert rows[0].tolist() == [5, float("-inf"), float("-inf"), lowest]
 
 
+@pytest.mark.parametrize("kind", ["chunk", "finished", "error"])
+def test_other_processors_mask_is_restored_where_no_step_runs(kind):
+    def other(req_id, logits, token_ids, stream_ptr, client_id):
+        logits[..., 0] = float("-inf")
+
+    executor, logits = Executor(), torch.zeros(1, 2)
+    request = Request([7], [other, late_processor(Mock(side_effect=ValueError))])
+    request.py_guided_decoding_params, request.is_last_context_chunk = Mock(), kind != "chunk"
+    executor.admit(request)
+    batch = Batch([], [request]) if kind == "finished" else Batch([request])
+    executor.forward(batch, logits)
+    request.is_generation_complete_state = kind == "finished"
+    executor.sample(batch, logits)
+    assert logits.tolist() == [[float("-inf"), 0]]
+
+
 def test_rows_of_a_mixed_batch():
     recorders = [Recorder() for _ in range(5)]
     chunk, context, finished, drafted, last = (Request([7], recorder) for recorder in recorders)

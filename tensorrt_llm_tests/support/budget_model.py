@@ -1,6 +1,9 @@
 """A random model, and the budget's contract for each text that it may reach.
 
-Where reasoning is comes from the real parser, which reads all of the text at every step.
+Where reasoning is comes from the real parser, which reads all of the text at every step. The
+prompt's last turn decides where the reply starts. If it closes the block, the reply is outside
+one until it writes a start tag, even for a parser that starts in reasoning and is not told of the
+prompt: an end tag forced there would land in an answer.
 """
 
 import codecs
@@ -23,7 +26,6 @@ class World:
     is_closed: bool  # whether the prompt closes a block
 
     def is_reasoning(self, text):
-        # A parser that starts in reasoning may not be told that the prompt has closed the block.
         if self.is_closed and self.start not in text and self.reads_as_reasoning(b""):
             return False
         return self.reads_as_reasoning(text)
