@@ -1,6 +1,7 @@
 """A token that ends reasoning for the parser ends it for the budget too."""
 
 import pytest
+from transformers import AutoTokenizer, PreTrainedTokenizer
 
 from ..support.thinking_budget_test_utils import RUNNERS, generate, gpt2, make_config
 
@@ -47,3 +48,39 @@ def test_call_that_opens_with_several_tokens(runner, opener, num_drafts):
 @pytest.mark.parametrize("text", ["</｜DSML｜tool_calls>", "<｜DSML｜tool_calls"])
 def test_part_of_an_opener_is_reasoning(runner, text):
     assert reply(runner, f"<think>{text}", " a", 2, "deepseek_v4") == "</think> a"
+
+
+def test_call_ends_the_budget_of_the_block_before_it(runner):
+    assert reply(runner, "</think><think><tool_call>", " a b", 1) == " a b"
+
+
+def test_opener_is_one_token_and_the_end_tag_is_not(runner):
+    tokenizer = AutoTokenizer.from_pretrained("openai-community/gpt2")
+    tokenizer.add_tokens(["<tool_call>"])
+    config = make_config(tokenizer, reasoning_parser="qwen3")
+    prompt, script = map(tokenizer.encode, ["<think>", "Look<tool_call> a b"])
+    assert generate(runner, config, prompt, script, 2) == script
+
+
+class BytesTokenizer(PreTrainedTokenizer):
+    """Like tiktoken's wrappers: a token is bytes, unless it is special."""
+
+    pieces = {i: bytes([i]) for i in range(256)} | {256: "<end>"}
+    vocab_size = 257
+
+    def get_vocab(self):
+        return {piece: i for i, piece in self.pieces.items()}
+
+    def encode(self, text, **kwargs):
+        return list(text.encode())
+
+    def _convert_id_to_token(self, index):
+        return self.pieces[index]
+
+    def convert_tokens_to_string(self, tokens):
+        return b"".join(tokens).decode(errors="replace")
+
+
+def test_tokens_can_be_bytes(runner):
+    config = make_config(BytesTokenizer(), reasoning_parser="qwen3")
+    assert bytes(generate(runner, config, b"<think><tool_call>", b"ab", 1)) == b"ab"
