@@ -118,7 +118,13 @@ def test_closed_arguments_are_not_converted_again(name):
 )
 def test_an_open_value_is_not_converted_again(name, start, item):
     _, feed = make_parser(name)
-    for text in FORMATS[name][0], *start, item, item.replace(" ", " " * 50_000):
+    for text in (
+        FORMATS[name][0],
+        start[0],
+        start[1:],
+        item,
+        item.replace(" ", " " * 50_000),
+    ):
         feed(text)
     assert allocated(feed, pieces(item * 12)) < 40_000
 

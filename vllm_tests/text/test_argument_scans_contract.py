@@ -79,21 +79,43 @@ def quiet():
     logging.disable(logging.NOTSET)
 
 
+def check(name, request, pieces, long_args=0):
+    found, slots = stream(name, request, pieces, long_args)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(gemma4, "_nested_value_extender", lambda *_: None)
+        patch.setattr(deepseek_v4, "open_value_extender", lambda **_: lambda _: None)
+        assert found == stream(name, request, pieces, float("inf"))[0], pieces
+    return slots
+
+
 @pytest.mark.parametrize("name", FORMATS)
-def test_deltas_are_those_of_the_whole_call(name, quiet, monkeypatch):
+def test_deltas_are_those_of_the_whole_call(name, quiet):
     for seed in range(CASES // len(FORMATS)):
         rng = random.Random(seed)
         broken, request = rng.random() < 0.7, rng.choice([REQUEST, NO_SCHEMA])
         pieces = divide(rng, call(rng, name, broken))
-        found, slots = stream(name, request, pieces, rng.choice([0, 0, 30]))
-        with monkeypatch.context() as patch:
-            patch.setattr(gemma4, "_nested_value_extender", lambda *_: None)
-            patch.setattr(
-                deepseek_v4, "open_value_extender", lambda **_: lambda _: None
-            )
-            assert found == stream(name, request, pieces, float("inf"))[0], pieces
+        slots = check(name, request, pieces, rng.choice([0, 0, 30]))
         # Or the rest of a well-formed call would be slow.
         assert broken or not any(s.tail and s.tail.failed for s in slots), pieces
+
+
+@pytest.mark.parametrize(
+    ("name", "pieces"),
+    [
+        ("gemma4", ["a", ":[1],b:2,", "a:[5],c:[],a:[", "1,", "]"]),
+        (
+            "minimax_m2",
+            [
+                '<parameter name="a>1',
+                "</parameter><parameter name=b>2",
+                '">3',
+                "</parameter><parameter name=c>4",
+            ],
+        ),
+    ],
+)
+def test_later_text_that_changes_an_earlier_argument(name, pieces):
+    check(name, NO_SCHEMA, [FORMATS[name][0], *pieces, FORMATS[name][2]])
 
 
 def test_gemma4_extends_a_string_as_its_converter_does():

@@ -132,7 +132,7 @@ def test_a_plugin_can_keep_the_token_ids(plugin):
     ("start", "before_run"), [("<think>a", "a"), ("<think></think>", "")]
 )
 def test_a_run_of_whitespace_is_not_read_again(start, before_run):
-    chat = Chat(make_tokenizer(TAGS), "qwen3", "qwen3_coder")
+    chat = Chat(make_tokenizer(TAGS), "nemotron_v3", "qwen3_coder")
     request = ChatCompletionRequest(messages=[], **chat.fields)
     parser = chat.server.parser_cls(chat.tokenizer)
 
@@ -141,7 +141,7 @@ def test_a_run_of_whitespace_is_not_read_again(start, before_run):
 
     tracemalloc.start()
     try:
-        deltas = [feed(text) for text in (start, " " * 50_000, "\n")]
+        deltas = [feed(text) for text in (start, " " * 50_000, *"\n" * 50)]
         tracemalloc.reset_peak()
         before, _ = tracemalloc.get_traced_memory()
         deltas.append(feed(" "))
@@ -150,7 +150,7 @@ def test_a_run_of_whitespace_is_not_read_again(start, before_run):
         tracemalloc.stop()
     deltas = [delta for delta in (*deltas, feed("b")) if delta]
     found = "".join((d.reasoning or "") + (d.content or "") for d in deltas)
-    assert found == before_run + " " * 50_000 + "\n b"
+    assert found == before_run + " " * 50_000 + "\n" * 50 + " b"
 
 
 def running_counts(chat, text):
@@ -184,19 +184,20 @@ def test_a_list_that_was_changed_is_counted_afresh():
         (["deepseek_v4", "deepseek_v4"], False, "a<think>b c</think>d"),
         (["deepseek_v4", "deepseek_v4"], True, "a b</think>c"),
         (["gemma4", "gemma4"], False, "a b<channel|>c"),
+        (["gemma4", "gemma4"], False, "a b<channel_|>"),
         (["gemma4", "gemma4"], False, "a<|channel>b c"),
         (["gemma4", "gemma4"], False, "thought\n"),
     ],
 )
-def test_reasoning_after_a_closed_prompt_counts(parsers, thinking, text):
+def test_counts_after_a_closed_prompt_are_those_of_a_parse(
+    parsers, thinking, text, monkeypatch
+):
     template = {"thinking": thinking, "enable_thinking": thinking}
     chat = Chat(make_tokenizer(TAGS), *parsers, prompt=THINKING_OFF, **template)
-    assert running_counts(chat, text)[-1] == 2
-
-
-def test_gemma4_counts_before_an_end_tag_that_is_spelled():
-    chat = Chat(make_tokenizer(TAGS), "gemma4", "gemma4")
-    assert running_counts(chat, "a b<channel_|>")[-1] > 0
+    counts = running_counts(chat, text)
+    engine = chat.server.parser_cls.reasoning_parser_cls._parser_engine_cls
+    monkeypatch.setattr(engine, "may_find_reasoning", lambda *_: True, raising=False)
+    assert counts == running_counts(chat, text)
 
 
 def test_gemma4_counts_a_whole_output_as_its_parse_does():
