@@ -14,11 +14,12 @@ from tensorrt_llm.tokenizer.tokenizer import TransformersTokenizer
 
 CHAT = {"model": "model", "messages": [{"role": "user", "content": "Hi"}]}
 COMPLETION = {"model": "model", "prompt": "Say: "}
-UNUSED_FIELDS = """
+UNUSED_NAMES = """
     additional_context_outputs additional_generation_outputs context_logits context_phase_params
     cum_log_probs generation_logits per_pos_accepted per_pos_drafted request_perf_metrics
     spec_dec_totals time_breakdown_metrics
 """
+UNUSED_FIELDS = dict.fromkeys(UNUSED_NAMES.split())
 
 
 def byte_level_tokenizer(*words):
@@ -63,13 +64,14 @@ def engine_responses(result, candidates):
     """What the executor sends for a model that would write `candidates`, lists of ids."""
     params = result.sampling_params
     stop_words, step, events = params._get_stop_words(), params._stream_interval, []
+    last_ids = {i for word in stop_words for i in word[-1:]}
     for index, ids in enumerate(candidates):
         ids, sent = ids[: params.max_tokens], 0
         for end in range(1, len(ids) + 1):
             reason = "LENGTH" if end == len(ids) else "NOT_FINISHED"
             if ids[end - 1] == params.end_id:
                 reason = "END_ID"
-            elif any(ids[max(end - len(word), 0) : end] == word for word in stop_words):
+            elif ids[end - 1] in last_ids and any(ids[:end][-len(w) :] == w for w in stop_words):
                 reason = "STOP_WORDS"
             if reason != "NOT_FINISHED":
                 events.append((end, index, ids[sent:end], reason))
@@ -79,7 +81,7 @@ def engine_responses(result, candidates):
                 sent = end
     for count, (end, index, ids, reason) in enumerate(sorted(events), 1):
         fields = SimpleNamespace(
-            **dict.fromkeys(UNUSED_FIELDS.split()),
+            **UNUSED_FIELDS,
             output_token_ids=[ids],
             log_probs=[[{i: Logprob(-i / 8, 1)} for i in ids]] if params.logprobs else None,
             finish_reasons=[getattr(FinishReason, reason)],
@@ -108,13 +110,16 @@ def without_nulls(fields):
     return {key: value for key, value in fields.items() if value is not None}
 
 
+def parse(data):
+    """JSON without its nulls."""
+    return json.loads(data, object_hook=without_nulls if "null" in data else None)
+
+
 def receive(body, tokenizer, *candidates, **options):
     """What a client has of each choice when the request is over, streamed or not."""
     reply = serve(body, tokenizer, *candidates, **options)
-    chunks = [
-        json.loads(data.removeprefix("data: "), object_hook=without_nulls)
-        for data in (reply if body["stream"] else [json.dumps(reply)])
-    ]
+    events = reply if body["stream"] else [json.dumps(reply, check_circular=False)]
+    chunks = [parse(event.removeprefix("data: ")) for event in events]
     received = [
         SimpleNamespace(text="", reasoning="", calls=[], logprobs={}, finish_reason=None)
         for _ in candidates

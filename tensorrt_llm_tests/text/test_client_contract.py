@@ -2,6 +2,7 @@
 
 import codecs
 import functools
+import gc
 import json
 import re
 
@@ -42,6 +43,11 @@ def with_tags():
     return byte_level_tokenizer(*TAGS, *WORDS, *deepseek_calls([("find", "{}")]))
 
 
+@functools.lru_cache(4096)
+def ids_of(tokenizer, text):
+    return encode(tokenizer, text)
+
+
 @functools.cache
 def oracle_of(tokenizer):
     return Oracle.from_backend(tokenizer.tokenizer.backend_tokenizer)
@@ -53,7 +59,7 @@ def random_ids(rng, tokenizer, parts):
     if rng.random() < 0.3:
         cuts = sorted(rng.choices(range(len(text) + 1), k=3))
         parts = [text[i:j] for i, j in zip([0, *cuts], [*cuts, None], strict=True)]
-    ids = encode(tokenizer, *parts)
+    ids = [i for part in parts for i in ids_of(tokenizer, part)]
     return [*ids, tokenizer.eos_token_id] if not ids or rng.random() < 0.5 else ids
 
 
@@ -126,7 +132,7 @@ def opening_stop(ids, tokenizer, body):
 
     They say its first space, although a metaspace tokenizer drops that at the start of a text.
     """
-    words = [(stop, encode(tokenizer, stop)) for stop in body["stop"]]
+    words = [(stop, ids_of(tokenizer, stop)) for stop in body["stop"]]
     found = [(stop, word) for stop, word in words if ids[: len(word)] == word]
     return min(found, key=lambda pair: len(pair[1]), default=(None, ids))
 
@@ -191,8 +197,8 @@ def check_reasoning(rng, name, messy=True):
 def qwen3_calls(calls):
     parts = []
     for name, arguments in calls:
-        parts += ["<tool_call>", "\n", f'{{"name": "{name}", "arguments": ', arguments, "}", "\n"]
-        parts += ["</tool_call>", "\n"]
+        parts += ["<tool_call>", "\n", f'{{"name": "{name}"', ', "arguments": ', arguments, "}"]
+        parts += ["\n", "</tool_call>", "\n"]
     return parts[:-1]
 
 
@@ -227,8 +233,20 @@ def random_sections(rng, spell):
     return sections
 
 
+def begun_calls(section, spell, text):
+    """The calls whose names `text` has, each with as much of its arguments as `text` has."""
+    calls = []
+    for count, (name, arguments) in enumerate(section):
+        parts = spell([*section[:count], (name, None)])
+        start = len("".join(parts[: parts.index(None)]))
+        named = start - len(', "arguments": ') * (spell is qwen3_calls)
+        if len(text) >= named:
+            calls.append((name, text[start : start + len(arguments)]))
+    return calls
+
+
 def before_the_end(sections, spell, text):
-    """The texts and calls that are whole in `text`, and whether it ends among calls."""
+    """The texts and calls in `text`, and whether it ends among calls."""
     texts, calls = [], []
     for index, section in enumerate(sections):
         written = "".join(spell(section) if index % 2 else section)
@@ -240,9 +258,7 @@ def before_the_end(sections, spell, text):
             texts.append(text)  # No call has begun.
             break
         else:
-            # A call is whole without the last tag, which a stop string may have taken.
-            ends = (len("".join(spell(section[: k + 1])[:-1])) for k in range(len(section)))
-            return texts, calls + section[: sum(end <= len(text) for end in ends)], True
+            return texts, calls + begun_calls(section, spell, text), True
         text = text[len(written) :]
     return texts, calls, False
 
@@ -268,11 +284,11 @@ def check_tools(rng):
             assert streamed == whole
             continue
         texts, calls, cut_off = before_the_end(sections, spell, text[len("".join(thought)) :])
+        assert (streamed.calls, streamed.finish_reason) == (whole.calls, whole.finish_reason)
+        got = [(call["name"], call["arguments"]) for call in whole.calls]
+        # Whitespace before the place of a tag may be stripped.
+        assert got == calls or (cut_off and got == [(n, a.rstrip()) for n, a in calls])
         for choice in streamed, whole:
-            got = [(call["name"], call["arguments"]) for call in choice.calls]
-            # What a call that is cut off looks like is out of scope.
-            assert got[: len(calls)] == calls and len(got) <= len(calls) + cut_off
-            assert cut_off or choice.finish_reason == whole.finish_reason
             if calls or cut_off:  # Whitespace around the tags may differ.
                 around = r"\s*".join(["", *(re.escape(some.strip()) for some in texts), ""])
                 assert re.fullmatch(around, choice.text)
@@ -290,16 +306,14 @@ def check_named_tool(rng):
     replies = both_ways(rng, body, with_tags(), candidates, **options)
     for value, (ids, streamed, whole) in zip(values, replies, strict=True):
         text, _ = expected_text(ids, oracle_of(with_tags()), body)
-        assert streamed.reasoning == whole.reasoning
-        if text.startswith("".join([*thought, value])):
-            assert streamed == whole
-            assert whole.calls == [{"name": "find", "arguments": value}]
+        assert streamed == whole
+        if arguments := text[len("".join(thought)) :][: len(value)]:
+            assert whole.calls == [{"name": "find", "arguments": arguments}]
             assert whole.reasoning == "".join(thought[:1])
-        elif "".join(thought).startswith(text):  # Otherwise the call is cut off.
-            assert streamed == whole
 
 
 def run(check, cases):
+    gc.freeze()  # Otherwise each full collection walks all that importing torch made.
     for seed, rng in cases:
         try:
             check(rng)
@@ -329,7 +343,7 @@ def test_musespark_with_well_formed_messages():
 @pytest.mark.xfail(
     raises=AssertionError,
     strict=True,
-    reason="NVIDIA's own commits lack this parser's file, so no patch can change it",
+    reason="its modes differ if text precedes a header, and the pinned release may lack its file",
 )
 def test_musespark():
     need_musespark()

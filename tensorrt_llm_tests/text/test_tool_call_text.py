@@ -97,6 +97,49 @@ def test_other_shapes_of_a_call(value, count, interval):
     assert (got.text, got.calls) == ("Done.", [FOUND] * (count + 1))
 
 
+@pytest.mark.parametrize("interval", [None, 1, 1000])
+@pytest.mark.parametrize(
+    "value, arguments",
+    [
+        ('{"name": "find"}', ["{}"]),
+        ('{"arguments": {}, "name": "find"}', ["{}"]),
+        ('{"type": "function", "name": "find", "parameters": {"a":1}}', ['{"a":1}']),
+        ('{"name": "find", "arguments": {"a":1,}}', ['{"a":1,}']),
+        ('{"name": "find", "arguments": {"a":1}', ['{"a":1}']),
+        ('{"name": "find"},\n{"name": "find"}', ["{}", "{}"]),
+        ('{"name": {"a": 1}}', []),
+    ],
+)
+def test_a_call_leaves_what_follows_alone(value, arguments, interval):
+    compact = CALL.replace('"what": ', '"what":')
+    got = stream(f"<tool_call>\n{value}\n</tool_call>Use {{}}.{compact}?", interval, stop="?")
+    assert got.text == "Use {}."
+    assert [call["arguments"] for call in got.calls] == [*arguments, '{"what":"door"}']
+
+
+@pytest.mark.parametrize("interval", [None, 1, 1000])
+@pytest.mark.parametrize(
+    "parser, start, fields",
+    [
+        ("qwen3", '<tool_call>\n{"name": "find", "arguments": ', {}),
+        ("deepseek_v31", "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>find<｜tool▁sep｜>", {}),
+        ("qwen3", "", {"tool_choice": BODY["tools"][0]}),
+    ],
+)
+def test_a_call_that_a_stop_string_cuts(parser, start, fields, interval):
+    got = stream(start + '{"what": "do?r"}', interval, parser, stop="?", **fields)
+    assert (got.text, got.calls) == ("", [{"name": "find", "arguments": '{"what": "do'}])
+
+
+@pytest.mark.parametrize("fields", [{}, {"tool_choice": BODY["tools"][0]}])
+def test_a_call_that_max_tokens_cuts_is_left_out_unstreamed(fields):
+    assert stream(CALL[:-18], None, **fields).calls == []
+
+
+def test_a_call_that_only_the_unstreamed_parser_finds_is_kept():
+    assert stream(f'{{"name": "Al"}}{CALL}<tool_call>\n', None).calls == [FOUND]
+
+
 @pytest.mark.parametrize("streamed", [True, False])
 def test_a_named_tool_keeps_the_reasoning(streamed):
     body = BODY | {"stream": streamed, "tool_choice": BODY["tools"][0]}
