@@ -86,6 +86,22 @@ def test_stop_string_is_found_before_an_unfinished_character(engine):
     assert (beam.text, beam.stop_reason) == (echoed(engine, "Say"), " ")
 
 
+@pytest.mark.parametrize(
+    "prompt, start, stop",
+    [
+        ([25515], [12520, 234, 114], "🌶"),
+        ([25515], [12045, 64], "ー"),  # Held back until the "a" after it.
+        ([25515, 12520], [64], "\ufffd"),  # The "a" cuts a character short.
+    ],
+)
+def test_beam_ends_as_soon_as_its_text_has_the_stop(engine, prompt, start, stop):
+    script = start + load(GPT2).encode(" one two")
+    request = CompletionRequest(prompt=prompt, stop=stop)
+    params = request.to_beam_search_params(len(script), {})
+    [beam] = engine(load(GPT2), prompt, following(script, 0)).search(params)
+    assert (beam.stop_reason, len(beam.logprobs)) == (stop, len(start))
+
+
 def test_transcript_has_no_timestamps(engine):
     tokenizer = WhisperTokenizer.from_pretrained(GPT2)
     tokenizer.add_tokens(["<|0.00|>", "<|1.00|>"])

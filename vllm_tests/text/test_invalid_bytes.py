@@ -29,7 +29,10 @@ from ..support.detokenizer_test_utils import (
         (["Hi"], ["က", b"\x80", "ခ ok", b"\n\xff", " ok"], "က\ufffdခ ok\n\ufffd ok"),
         # Skipped tokens fill the stream while it holds valid text.
         (["Hi"], [b"\xe1\n", "</s>" * 40, " ok"], "\ufffd\n ok"),
+        # Each byte of a character that is cut short counts.
+        (["Hi"], [CHILI[:3], " ok"], "\ufffd\ufffd\ufffd ok"),
         # Only the very first space is dropped.
+        (["</s>"], [" ok ok"], "ok ok"),
         ([b" "], [b"\xe1", " ok"], "\ufffd ok"),
         ([], ["a", "</s>" * 40, " ok"], "a ok"),
         # An invalid id is passed over.
@@ -39,6 +42,12 @@ from ..support.detokenizer_test_utils import (
 def test_only_invalid_bytes_are_replaced(prompt, output, text):
     prompt, output = spell(fallback(), *prompt), spell(fallback(), *output)
     assert stream(fallback(), prompt, output, Fast) == text
+
+
+def test_byte_token_that_is_marked_special():
+    tokenizer = deepcopy(fallback())
+    tokenizer.add_special_tokens({"additional_special_tokens": ["<0x3F>"]})
+    assert stream(tokenizer, spell(tokenizer, "Hi"), spell(tokenizer, "ab")) == "ab"
 
 
 def test_class_built_directly_on_a_split_prompt():
