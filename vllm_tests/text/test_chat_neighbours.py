@@ -194,3 +194,15 @@ def test_usage_counts_what_is_returned_as_reasoning(name, prompt, output, count)
     reasoning, _, _ = parser.parse(output, ChatCompletionRequest(messages=[]))
     assert bool(reasoning) == bool(count)
     assert parser.count_reasoning_tokens(chat.encode(output)[:-1]) == count
+
+
+def test_hermes_numbers_its_calls():
+    setup = SETUPS["hermes"]
+    ids = setup.chat.encode(setup.write(calls=CALLS))
+    check_both_modes(setup.chat, ids, ("", "", [("now", '{"a": "b c"}')] * 2))
+
+
+def test_hermes_keeps_the_name_that_it_has_sent():
+    chat = SETUPS["hermes"].chat
+    ids = chat.encode('<tool_call>{"name": "now", "arguments": {}, "name": "Bo"}')
+    check_both_modes(chat, ids, ("", "", [("now", "{}")]))
