@@ -258,6 +258,9 @@ def before_the_end(sections, spell, text):
             texts.append(text)  # No call has begun.
             break
         else:
+            rest = text.rpartition("\n</tool_call>\n")[2]
+            if "<tool_call>".startswith(rest):  # The next qwen3 call has not begun.
+                texts.append(rest)
             return texts, calls + begun_calls(section, spell, text), True
         text = text[len(written) :]
     return texts, calls, False

@@ -136,6 +136,11 @@ def test_a_call_that_max_tokens_cuts_is_left_out_unstreamed(fields):
     assert stream(CALL[:-18], None, **fields).calls == []
 
 
+def test_empty_parameters_do_not_replace_the_arguments():
+    call = '{"name": "find", "parameters": {}, "arguments": {"what":"door"}}'
+    assert stream(f"<tool_call>\n{call}\n</tool_call>", None).calls == [FOUND]
+
+
 def test_a_call_that_only_the_unstreamed_parser_finds_is_kept():
     assert stream(f'{{"name": "Al"}}{CALL}<tool_call>\n', None).calls == [FOUND]
 
