@@ -61,13 +61,8 @@ def per_step(tokens: int, *, requests: int = 16, beams: int = 1) -> float:
     admitted = executor.admit(*(reasoning_request(tokens, beams=beams) for _ in range(requests)))
     batch, logits, times = Batch([], admitted), torch.zeros(requests * beams, 8), []
     for token in itertools.islice(filler(), 64):
-        histories = {
-            request: [slot[request.py_prompt_len :].tolist() for slot in request.slots]
-            for request in admitted
-            if beams > 1
-        }
         start = time.process_time()
-        executor.forward(batch, logits, histories)
+        executor.forward(batch, logits)
         middle = time.process_time()
         for request, beam in itertools.product(admitted, range(beams)):
             request.add_new_token(token, beam)
@@ -131,7 +126,7 @@ CASES = [
         )
         for name, tokens in {"128": 128, "8k": 8192, "128k": 131072}.items()
     ),
-    Case("4 beams at 8k", lambda: per_step(8192, requests=4, beams=4), "step", PATCHES[:1]),
+    Case("4 beams at 8k", lambda: per_step(8192, requests=4, beams=4), "step"),
     Case("first step, 32k prompt with no tag or turn", prompt_with_no_tag, "request", PATCHES[:1]),
     Case("first step, 32k of prefilled reasoning", prefilled_reasoning, "request", PATCHES[:1]),
     Case("first request, 250k vocabulary", first_request, "request", PATCHES[:1]),

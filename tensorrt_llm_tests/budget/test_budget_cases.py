@@ -4,7 +4,7 @@ import pickle
 
 import pytest
 import torch
-from sampling_step_test_utils import HAS_BEAM_HISTORIES, Batch, Executor, Request
+from sampling_step_test_utils import Batch, Executor, Request
 
 from tensorrt_llm.llmapi.reasoning_parser import ReasoningParserFactory
 from tensorrt_llm.llmapi.thinking_budget import (
@@ -84,24 +84,17 @@ def test_generation_server_counts_the_first_token(parser, prompt):
     assert tokenizer.decode(output).startswith(" so" * (3 - ("<" in prompt)) + "</think>")
 
 
-@pytest.mark.skipif(not HAS_BEAM_HISTORIES, reason="this release keeps no history for a beam")
-def test_beams_swap_and_fork_mid_tag():
-    executor = Executor()
-    processor = ThinkingBudgetLogitsProcessor(2, [1], [2, 3, 4])
-    (request,) = executor.admit(Request([0], processor, beam_width=2))
-    early, late = [1, 5, 5], [0, 1, 5]
-    for beams, expected in [
-        ([early, late], [2, 0]),
-        ([[*late, 5], [*early, 2]], [2, 3]),
-        ([[*early, 2, 3], [*early, 2, 3]], [4, 4]),
-        ([[*early, 2, 3, 4]] * 2, [0, 0]),
-    ]:
-        for beam, output in enumerate(beams):
-            for token in output[request.get_num_tokens(beam) - 1 :]:
-                request.add_new_token(token, beam)
-        batch, logits = Batch([], [request]), torch.zeros(2, 8)
-        executor.forward(batch, logits, {request: beams})
-        assert executor.sample(batch, logits).tolist() == expected
+@pytest.mark.parametrize(("prompt", "forced"), [("Q<think>", [False, True]), ("Q", [False, False])])
+def test_beams_are_budgeted_by_ids_from_a_start_tag(prompt, forced):
+    tokenizer = budget_tokenizer("byte-level+tags")
+    executor, processor = Executor(tokenizer), served_budget(tokenizer, 2, "deepseek-r1")
+    (request,) = executor.admit(Request(tokenizer.encode(prompt), processor, beam_width=2))
+    for slot, text in zip(request.slots, ["a</think>b", "abc"], strict=True):
+        slot.extend(tokenizer.encode(text))
+    batch, logits = Batch([], [request]), torch.zeros(2, len(tokenizer.tokenizer))
+    executor.forward(batch, logits)
+    executor.sample(batch, logits)
+    assert logits.isinf().any(-1).tolist() == forced
 
 
 def test_shared_processor_keeps_nothing_of_its_requests():

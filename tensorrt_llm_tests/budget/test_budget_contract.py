@@ -14,7 +14,7 @@ from collections import Counter
 import numpy as np
 import pytest
 import torch
-from sampling_step_test_utils import HAS_BEAM_HISTORIES, Batch, Executor, Request
+from sampling_step_test_utils import Batch, Executor, Request
 
 from tensorrt_llm.llmapi.reasoning_parser import ReasoningParserFactory as Parsers
 
@@ -42,9 +42,8 @@ TAGS = {name: tags for names, tags in FAMILIES.items() for name in names.split()
 HEADERS = [lead + to + "<|message|>" for lead in ("", NEXT) for to in ("", " to=self", " to=add")]
 TEMPLATE_KWARGS = [None, None, *({"thinking": on, "enable_thinking": on} for on in (True, False))]
 WORDS = [" hm", " so", ".", " ", "\n", "\n\n", "é", "๓๓", "🌶", " 🌶", "</div>", " <", "<tool_call>"]
-# Overlap, beam width, draft length. Drafters run without the overlap scheduler and without beams.
-MODES = [*[(True, 1, 0)] * 3, (False, 1, 0), (False, 1, 2)]
-MODES += [(False, 3, 0), (True, 3, 0)] * HAS_BEAM_HISTORIES
+# Overlap and draft length. Drafters run without the overlap scheduler.
+MODES = [*[(True, 0)] * 3, (False, 0), (False, 2)]
 BROKEN = [b"\xe0", b"\x9f", b"\xf0\x9f"]
 
 
@@ -88,18 +87,18 @@ def random_prompt(rng, name, kwargs, spelling, budget):
 class Served:
     """One request, and the truth about it that the executor's copy may lag behind."""
 
-    def __init__(self, rng, executor, prompt, root, processor, width, drafts, others):
+    def __init__(self, rng, executor, prompt, root, processor, drafts, others):
         self.rng, self.executor, self.prompt, self.root = rng, executor, prompt, root
-        self.processor, self.width, self.drafts = processor, width, drafts
+        self.processor, self.drafts = processor, drafts
         self.vetoed, self.has_bans = others
         self.hands_off = rng.random() < 0.25
         self.pauses = rng.choice([0, 0.5])
-        self.beams, self.unsent = [root], []
+        self.reply, self.unsent = root, []
         self.admit()
         self.prefill()
 
     def admit(self):
-        self.request = Request(self.prompt, self.processor, self.width)
+        self.request = Request(self.prompt, self.processor)
         self.request.py_guided_decoding_params = self.root.world.grammar or None
         self.request.py_no_repeat_ngram_size = self.has_bans
         self.executor.admit(self.request)
@@ -112,52 +111,36 @@ class Served:
         """The hypothesis for each row of logits, or None if the row is not sampled."""
         if self.chunks:
             self.request.is_last_context_chunk = self.chunks == 1
-            return [self.beams[0] if self.chunks == 1 else None]
-        rows = list(self.beams)
+            return [self.reply if self.chunks == 1 else None]
+        rows = [self.reply]
         for _ in range(self.rng.randint(0, self.drafts)):
             rows.append(rows[-1].after(self.rng.choice(rows[-1].wishes)))
-        self.request.py_draft_tokens = [row.ids[-1] for row in rows[self.width :]]
+        self.request.py_draft_tokens = [row.ids[-1] for row in rows[1:]]
         return rows
-
-    def histories(self):
-        known = self.request.get_num_tokens(0) - len(self.prompt)
-        return [list(beam.ids[:known]) for beam in self.beams]
 
     def accept(self, rows, tokens):
         if self.chunks:
             self.chunks -= 1
         if rows[0] is None:
             return
-        if self.width > 1:
-            # Beams fork and change places. A row that has a choice may take its second wish.
-            self.beams = []
-            for beam, parent in enumerate(self.rng.choices(range(len(rows)), k=self.width)):
-                row, token = rows[parent], tokens[parent]
-                if not (row.owed or row.masked) and self.rng.random() < 0.3:
-                    token = row.wishes[1]
-                self.beams.append(row.after(token))
-                self.unsent.append((token, beam))
-            return
         for row, token in zip(rows, tokens, strict=True):
-            if row is not self.beams[0]:
+            if row is not self.reply:
                 break
-            self.beams = [row.after(token)]
-            self.unsent.append((token, 0))
+            self.reply = row.after(token)
+            self.unsent.append(token)
 
     def update(self):
         if self.unsent and self.hands_off:
             self.hands_off, self.processor = False, copy.deepcopy(self.processor)
             self.admit()
-        for token, beam in self.unsent:
-            self.request.add_new_token(token, beam)
+        for token in self.unsent:
+            self.request.add_new_token(token, 0)
         self.unsent = []
 
     def maybe_pause(self):
         if not self.chunks and self.rng.random() < self.pauses:
             self.request.reset_for_recompute()
             self.prefill()
-            if self.width > 1:
-                self.beams, self.pauses = [self.root], 0
 
 
 def veto(token_ids, req_id, logits, *args):
@@ -194,8 +177,7 @@ def run_step(rng, executor, live, overlap, seen):
             own[row.wishes[1]], own[row.wishes[0]] = 1, 2
     before, logits = scores.copy(), torch.from_numpy(scores)
 
-    beams = [served for served in chosen if served.width > 1 and not served.chunks]
-    executor.forward(batch, logits, {served.request: served.histories() for served in beams})
+    executor.forward(batch, logits)
     for row, old, new in zip(rows, before, scores, strict=True):
         old[live[0].vetoed] = -np.inf
         if row:
@@ -222,23 +204,20 @@ def run_case(rng, seen):
         name, kwargs = rng.choice(rng.choice(list(FAMILIES)).split()), rng.choice(TEMPLATE_KWARGS)
         made = random_prompt(rng, name, kwargs, spelling_of(tokens), budget)
     tokenizer = budget_tokenizer(tokens)
-    overlap, width, drafts = rng.choice(MODES)
+    overlap, drafts = rng.choice(MODES)
     # Another processor may mask the end tag. With drafts, upstream gives it the wrong rows.
     vetoed = spelling_of(tokens).starts(TAGS[name][1].encode()) * (
         not drafts and rng.random() < 0.2
     )
     other = functools.partial(veto, vetoed) if vetoed else None
     executor, processor = Executor(tokenizer), served_budget(tokenizer, budget, name, kwargs, other)
-    options = width, drafts, (vetoed, rng.random() < 0.2)
+    options = drafts, (vetoed, rng.random() < 0.2)
     # Like the children of n > 1, the requests share one processor.
-    count, length = (
-        (1 if width > 1 else 2),
-        budget + rng.randrange(6, 18) * (1 + (name == "musespark")),
-    )
-    requests = [Served(rng, executor, *made, processor, *options) for _ in range(count)]
-    while live := [served for served in requests if len(served.beams[0].ids) < length]:
+    requests = [Served(rng, executor, *made, processor, *options) for _ in range(2)]
+    length = budget + rng.randrange(6, 18) * (1 + (name == "musespark"))
+    while live := [served for served in requests if len(served.reply.ids) < length]:
         run_step(rng, executor, live, overlap, seen)
-    assert len({served.beams[0].ids[:length] for served in requests}) == 1
+    assert len({served.reply.ids[:length] for served in requests}) == 1
 
 
 def test_every_other_parser_refuses_a_budget():

@@ -1,12 +1,11 @@
 """A processor that opts in sees every token before each row that is sampled."""
 
-from random import Random
 from types import SimpleNamespace
 from unittest.mock import Mock
 
 import pytest
 import torch
-from sampling_step_test_utils import HAS_BEAM_HISTORIES, Batch, Executor, Request
+from sampling_step_test_utils import Batch, Executor, Request
 
 from tensorrt_llm._torch.pyexecutor import model_loader, py_executor_creator
 from tensorrt_llm.executor.base_worker import BaseWorker
@@ -132,47 +131,12 @@ def test_rows_of_a_mixed_batch():
     ]
 
 
-@pytest.mark.skipif(not HAS_BEAM_HISTORIES, reason="this release keeps no history for a beam")
-def test_beams_that_change_places():
-    recorder, executor, logits = Recorder(), Executor(), torch.zeros(2, 8)
-    (request,) = executor.admit(Request([7], recorder, beam_width=2))
-    batch = Batch([], [request])
-    # Under the overlap scheduler the histories lack the newest token.
-    for histories, newest in ([[], []], [1, 2]), ([[2], [1]], [3, 4]):
-        executor.forward(batch, logits, {request: histories})
-        for beam, token in enumerate(newest):
-            request.add_new_token(token, beam)
-        executor.sample(batch, logits)
-    assert recorder.late == [([1], 0), ([2], 1), ([2, 3], 0), ([1, 4], 1)]
-
-
-@pytest.mark.skipif(not HAS_BEAM_HISTORIES, reason="this release keeps no history for a beam")
-def test_beams_are_followed_by_a_few_of_their_tokens():
-    class View(list):
-        def __getitem__(self, index):
-            reads.append(len(range(len(self))[index]) if isinstance(index, slice) else 1)
-            return super().__getitem__(index)
-
-    rng, recorder, executor, logits = Random(0), Recorder(), Executor(), torch.zeros(4, 8)
-    (request,) = executor.admit(Request([7], recorder, beam_width=4))
-    beams = [[]] * 4
-    for _ in range(200):
-        beams = [[*rng.choice(beams), rng.randrange(2)] for _ in beams]
-        reads, views = [], [View([7, *beam]) for beam in beams]
-        for slot, beam in enumerate(beams):
-            request.add_new_token(beam[-1], slot)
-        request.py_logits_post_processors[0](0, logits, views, None, None)
-        executor.sample(Batch([], [request]), logits)
-        assert recorder.late[-4:] == [(beam, row) for row, beam in enumerate(beams)]
-        assert sum(reads) <= 4 * 5
-
-
-def test_each_beam_search_has_its_own_rows():
-    recorder, executor, logits = Recorder(), Executor(), torch.zeros(4, 8)
-    batch = Batch([], executor.admit(Request([7], None, 2), Request([7], recorder, 2)))
+def test_beam_search_keeps_the_usual_call_and_its_rows():
+    beams, single, executor, logits = Recorder(), Recorder(), Executor(), torch.zeros(3, 8)
+    batch = Batch([], executor.admit(Request([6], beams, beam_width=2), Request([7], single)))
     executor.forward(batch, logits)
     executor.sample(batch, logits)
-    assert recorder.late == [([], 2), ([], 3)]
+    assert (beams.early, beams.late, single.late) == ([[6]], [], [([], 2)])
 
 
 def test_context_step_starts_afresh_unless_the_request_is_over():

@@ -1,7 +1,6 @@
 """Runs the executor's own admission, logits processor and sampling steps on a CPU."""
 
 from array import array
-from inspect import signature
 from types import SimpleNamespace
 
 import torch
@@ -9,9 +8,6 @@ import torch
 from tensorrt_llm._torch.pyexecutor.engine.runners.decoder.runner import DecoderRunner
 from tensorrt_llm._torch.pyexecutor.py_executor import PyExecutor
 from tensorrt_llm._torch.pyexecutor.sampler import TorchSampler
-
-# Without them, a processor sees what was appended to each beam's slot.
-HAS_BEAM_HISTORIES = len(signature(DecoderRunner._execute_logit_post_processors).parameters) > 3
 
 
 class Request:
@@ -48,9 +44,7 @@ class Request:
         self.slots[beam].append(token)
 
     def reset_for_recompute(self):
-        """Preemption drops the output of a beam search, and makes any other part of the prompt."""
-        if self.py_beam_width > 1:
-            self.slots = [slot[: self.py_prompt_len] for slot in self.slots]
+        """Preemption makes the output part of the prompt."""
         self.py_orig_prompt_len = self.py_prompt_len = len(self.slots[0])
 
 
@@ -99,13 +93,10 @@ class Executor(PyExecutor):
         self.waiting_queue, self.active_requests = requests, []
         return self._fetch_and_activate_new_requests()
 
-    def forward(self, batch, logits, beam_histories=None):
-        """The end of the forward step. `beam_histories` maps a request to each beam's output."""
-        pending = []
-        if beam_histories and HAS_BEAM_HISTORIES:
-            pending = [(list(beam_histories), SimpleNamespace(wait=beam_histories.values))]
+    def forward(self, batch, logits):
+        """The end of the forward step."""
         with torch.inference_mode():
-            self.runner._execute_logit_post_processors(batch, {"logits": logits}, *pending)
+            self.runner._execute_logit_post_processors(batch, {"logits": logits})
 
     def sample(self, batch, logits):
         return self._sample_async(batch, {"logits": logits}).tokens
