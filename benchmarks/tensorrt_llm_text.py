@@ -42,9 +42,9 @@ def repeated(text: str, count: int) -> list[int]:
     return list(encode(byte_level(), text) * count)
 
 
-def with_stop(before: int, after: int) -> list[int]:
+def with_stop(before: int, after: int, stop: str = "</answer>") -> list[int]:
     """Prose with a stop string in ids that the engine does not match."""
-    return manual()[:before] + repeated(" </answer>", 1) + manual()[:after]
+    return manual()[:before] + repeated(f" {stop}", 1) + manual()[:after]
 
 
 def cost(
@@ -133,6 +133,20 @@ CASES = [
         "A stop found halfway in 128 tokens, unstreamed",
         lambda: with_stop(64, 64),
         stream=False,
+        **FOUND,
+    ),
+    row(
+        "A stop that ends in a space, found halfway in 128 tokens, unstreamed",
+        lambda: with_stop(64, 64, "Answer: "),
+        HOLD,
+        "request",
+        stream=False,
+        stop="Answer: ",
+    ),
+    row(
+        "A stop found in the first response, 4 tokens a step",
+        lambda: with_stop(0, 64),
+        step=4,
         **FOUND,
     ),
     row(

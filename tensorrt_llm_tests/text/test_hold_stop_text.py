@@ -99,15 +99,23 @@ def test_cumulative_logprob_ends_with_the_stop_string(streaming, step, simple):
 
 @pytest.mark.parametrize("filler", [" go", "🌶", " a Observation", "</s>"])
 @pytest.mark.parametrize("before, after", [(0, 900), (300, 600), (900, 0)])
-def test_finding_the_stops_last_token_decodes_little(filler, before, after):
-    kept = encode_each(TOKENIZER, " go" * before, " END")
+@pytest.mark.parametrize("stop", ["END", "END🙂"])
+def test_finding_the_stops_last_token_decodes_little(filler, before, after, stop):
+    kept = encode_each(TOKENIZER, " go" * before, f" {stop}")
     ids = kept + encode_each(TOKENIZER, filler * after)
     with mock.patch.object(TOKENIZER, "decode", wraps=TOKENIZER.decode) as decode:
-        _, [client] = run_request(TOKENIZER, [ids], streaming=False, stop="END")
+        _, [client] = run_request(TOKENIZER, [ids], streaming=False, stop=stop)
     assert client.token_ids == kept
     assert decode.call_count < 30
     if filler != "</s>":
         assert sum(len(call.args[0]) for call in decode.call_args_list) < 3 * len(ids)
+
+
+def test_known_tokens_are_not_decoded_again_to_find_the_stops_last():
+    request("go END a END b", streaming=False, stop="END")
+    with mock.patch.object(TOKENIZER, "decode", wraps=TOKENIZER.decode) as decode:
+        output, _ = request("go a END b END", streaming=False, stop="END")
+    assert (output.length, decode.call_count) == (3, 1)
 
 
 @pytest.mark.parametrize("interval", [1, 32])
@@ -158,6 +166,44 @@ def test_ids_end_where_clean_up_leaves_the_stop_string_for_good(length):
     assert (client.text, client.token_ids) == ("xxxx", ids[:10])
 
 
+@each_mode
+@pytest.mark.parametrize("stop", ["on", "on'"])
+def test_ids_include_the_token_by_which_clean_up_makes_the_stop_string(streaming, step, stop):
+    tokenizer = cleaning_tokenizer()
+    ids = tokenizer.convert_tokens_to_ids(list("do▁n'txx"))
+    _, [client] = run_request(tokenizer, [ids], step, streaming=streaming, stop=stop)
+    assert (client.text, client.token_ids) == ("d", ids[:6])
+
+
+def test_ids_do_not_end_in_text_that_waits_for_clean_up():
+    tokenizer = cleaning_tokenizer()
+    ids = tokenizer.convert_tokens_to_ids(list("a.b▁.xx"))
+    _, [client] = run_request(tokenizer, [ids], 5, stop="a.")
+    assert client.token_ids == ids[:2]
+
+
+def test_ids_that_leave_a_stop_word_still_wait_for_the_decoder():
+    ids = encode_each(TOKENIZER, "go", "🌶")
+    result = new_result(TOKENIZER, stop="🙂")  # Its first two bytes are the same.
+    steps = steps_of(result, generate(result, [ids]))
+    assert [len(result.outputs[0].token_ids_diff) for _ in steps] == [1, 0, 0, 0, 4]
+
+
+def test_token_ids_never_has_an_id_that_follows_the_stop_string():
+    tokenizer = word_tokenizer("go ð")
+    ids = [*tokenizer.convert_tokens_to_ids(["go", "Ġð"]), *encode_each(tokenizer, "🌶 x")[1:]]
+    result = new_result(tokenizer, stop="o ", include_stop_str_in_output=True)
+    lengths = [result.outputs[0].length for _ in steps_of(result, generate(result, [ids]))]
+    assert max(lengths) == lengths[-1] == 2
+
+
+def test_token_ids_does_not_shrink_while_a_character_is_unfinished():
+    result = new_result(TOKENIZER, stop="🌶!")
+    responses = generate(result, [encode_each(TOKENIZER, "🌶")[:2] * 4])
+    lengths = [result.outputs[0].length for _ in steps_of(result, responses)]
+    assert lengths == sorted(lengths)
+
+
 def test_ids_do_not_wait_for_the_end_of_a_run_of_invalid_bytes():
     result = new_result(TOKENIZER, stop="END")
     responses = generate(result, [encode_each(TOKENIZER, "🌶")[:1] * 100])
@@ -204,20 +250,22 @@ def test_held_text_does_not_move_text_offset(text, stop, offsets):
     assert [offset for chunk in chunks for offset in chunk["logprobs"]["text_offset"]] == offsets
 
 
+def handle_error(message=None):
+    if message:
+        raise RuntimeError(message)
+
+
 @pytest.mark.parametrize("detokenize", [True, False])
 @pytest.mark.parametrize("piece", [" x", " Observation", "Observation"])
 @pytest.mark.parametrize("from_engine", [True, False])
 def test_what_is_held_is_reported_before_an_error_is_raised(detokenize, piece, from_engine):
-    def handle_error(message=None):
-        if message:
-            raise RuntimeError(message)
-
     ids = encode_each(TOKENIZER, "go", piece)
     result = new_result(TOKENIZER, stop="Observation:", detokenize=detokenize)
     result._background_error_handler = lambda: handle_error
     result.queue.put(new_response([ids], [None], False))
     failed = SimpleNamespace(has_error=lambda: True, error_msg="out of memory", result=None)
     result.queue.put(failed if from_engine else ErrorResponse(0, "out of memory", 0))
+    result.queue.put(new_response([ids], ["LENGTH"], True))  # It must not overtake the error.
     text, token_ids = "", []
     with pytest.raises(RuntimeError, match="out of memory"):
         while not result._done:
@@ -225,6 +273,23 @@ def test_what_is_held_is_reported_before_an_error_is_raised(detokenize, piece, f
             text += result.outputs[0].text_diff
             token_ids += result.outputs[0].token_ids_diff
     assert (text, token_ids) == (f"go{piece}" * detokenize, ids)
+
+
+def test_ids_of_an_unfinished_character_are_reported_before_an_error():
+    ids = encode_each(TOKENIZER, "go🌶")[:-1]
+    result = new_result(TOKENIZER, stop="END")
+    result._background_error_handler = mock.Mock()
+    responses = [new_response([ids], [None], False), ErrorResponse(0, "out of memory", 0)]
+    assert (receive(result, responses)[0].token_ids, result._done) == (ids, False)
+
+
+def test_request_whose_held_ids_have_a_stop_string_ends_before_it_fails():
+    ids = encode_each(TOKENIZER, "go", "Observation")
+    result = new_result(TOKENIZER, stop=["Observation:", "serv"])
+    result._background_error_handler = lambda: handle_error
+    responses = [new_response([ids], [None], False), ErrorResponse(0, "out of memory", 0)]
+    [client] = receive(result, responses)
+    assert (client.text_at_finish, result.error) == ("goOb", None)
 
 
 def test_hook_sees_held_text_before_its_ids_are_reported():
@@ -236,6 +301,14 @@ def test_hook_sees_held_text_before_its_ids_are_reported():
 
     output, client = request("the bed", hook=hook, stop="bed now")
     assert (client.text, client.token_ids) == ("the bed", output.token_ids)
+
+
+def test_ids_of_suppressed_text_stay_out_when_a_character_is_unfinished():
+    def hook(chunk):
+        return suppress() if "secret" in chunk.text_diff else emit(chunk.text_diff)
+
+    _, client = request("the secret🌶 bed", step=3, stream_interval=32, hook=hook, stop="END")
+    assert "secret" not in client.text + TOKENIZER.decode(client.token_ids)
 
 
 @pytest.mark.parametrize("stop, text", [(None, "I don't go END"), ("END", "I don't go ")])

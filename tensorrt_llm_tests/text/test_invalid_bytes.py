@@ -21,9 +21,9 @@ def spelled(data):
     return [f"<0x{byte:02X}>" for byte in data]
 
 
-def byte_fallback_tokenizer():
+def byte_fallback_tokenizer(known_bytes=range(256)):
     """Built like Llama 2's."""
-    pieces = [*spelled(range(256)), "a", "▁", "▁ok", "��", "one", "two"]
+    pieces = [*spelled(known_bytes), "a", "▁", "▁ok", "��", "one", "two"]
     backend = Tokenizer(models.BPE({piece: i for i, piece in enumerate(pieces)}, []))
     steps = [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()]
     backend.decoder = decoders.Sequence([*steps, decoders.Strip(" ", 1)])
@@ -104,6 +104,14 @@ def test_character_spans_unknown_ids(streaming):
     first, *rest = tokenizer.convert_tokens_to_ids(spelled("ข".encode()))
     _, [client] = run_request(tokenizer, [[first, *[9999] * 9, *rest]], streaming=streaming)
     assert client.text == "ข"
+
+
+@pytest.mark.parametrize("streaming, interval", [(True, 1), (True, 32), (False, 1)])
+def test_vocabulary_that_cannot_spell_the_replacement_character(streaming, interval):
+    tokenizer = byte_fallback_tokenizer(range(0xE2, 0xEF))
+    ids = tokenizer.convert_tokens_to_ids(["a", "<0xE2>", "▁ok"])
+    _, [client] = run_request(tokenizer, [ids], streaming=streaming, stream_interval=interval)
+    assert client.text == "a� ok"
 
 
 def test_decode_stream_takes_over_again_after_invalid_bytes():
