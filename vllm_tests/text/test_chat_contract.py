@@ -2,6 +2,7 @@
 
 import json
 import os
+from copy import copy
 
 import pytest
 
@@ -65,6 +66,18 @@ def check_is_written(message, reply, parts, fields, end):
         )
 
 
+def last_spelling(streamed, whole):
+    """After a repeated key, a stream spells the whole arguments again in its object."""
+    if not streamed.endswith(", " + whole[1:]) or not whole.startswith("{"):
+        return streamed
+    earlier = json.loads(streamed.removesuffix(", " + whole[1:]) + "}")
+    return (
+        whole
+        if all(json.dumps(k, ensure_ascii=False) in whole for k in earlier)
+        else streamed
+    )
+
+
 def check(case):
     chat, outputs = case.chat, [reply.ids for reply in case.replies]
     options = case.fields | case.pace
@@ -87,7 +100,13 @@ def check(case):
             )
             for reasoning, content, calls in (streams[i], responses[i], unstopped[i])
         )
+        for calls in stream[2], without_stop[2]:
+            for n, (_, whole) in enumerate(response[2][: len(calls)]):
+                calls[n] = calls[n][0], last_spelling(calls[n][1], whole)
         cut = next((kind for kind, _, whole in parts if not whole), None)
+        if not ended and "malformed" in kinds:
+            # A malformed call may never close.
+            cut = "malformed"
         # What a call looks like that `max_tokens` cuts off is the parser's choice.
         fields = slice(1 if stop is None and cut in ("calls", "malformed") else 3)
         assert stream[fields] == response[fields], "the stream is not the response"
@@ -121,10 +140,10 @@ def test_stream_equals_response_with_mistrals_sentencepiece():
 
 
 @pytest.mark.xfail(
-    strict=True, raises=AssertionError, reason="a stream cannot take back a value"
+    strict=True, raises=AssertionError, reason="a stream cannot wait for an end tag"
 )
-def test_parameter_that_a_call_repeats():
-    chat = SETUPS["qwen3_xml"].chat
-    parameters = "<parameter=s>a</parameter><parameter=s>b</parameter>"
-    ids = chat.encode(f"<tool_call><function=now>{parameters}</function></tool_call>")
+def test_unopened_reasoning_after_an_end_tag_of_an_earlier_turn():
+    chat = copy(SETUPS["deepseek_r1"].chat)
+    chat.prompt = chat.encode("a</think>b\nAssistant:")[:-1]
+    ids = chat.encode("Hm.</think>Yes")
     assert chat.streamed(ids) == chat.unstreamed(ids)

@@ -206,3 +206,9 @@ def test_hermes_keeps_the_name_that_it_has_sent():
     chat = SETUPS["hermes"].chat
     ids = chat.encode('<tool_call>{"name": "now", "arguments": {}, "name": "Bo"}')
     check_both_modes(chat, ids, ("", "", [("now", "{}")]))
+
+
+def test_mistral_v3_response_reads_what_only_pythons_json_accepts():
+    chat = SENTENCEPIECE.chat
+    ids = encode(chat.tokenizer, '[TOOL_CALLS][{"name":"now","arguments":{"x": NaN}}]')
+    assert chat.unstreamed(ids) == [("", "", [("now", '{"x": NaN}')])]

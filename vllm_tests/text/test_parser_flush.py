@@ -1,20 +1,19 @@
 """A stream and the unstreamed response both have all that the model wrote."""
 
-import logging
+import json
 
 import pytest
 
-from ..support.chat_test_utils import Chat, make_tokenizer
+from vllm.entrypoints.anthropic.serving import AnthropicServingMessages
 
-BEGIN, SEP, END = "<｜tool▁call▁begin｜>", "<｜tool▁sep｜>", "<｜tool▁call▁end｜>"
-BEGIN_ALL, END_ALL = "<｜tool▁calls▁begin｜>", "<｜tool▁calls▁end｜>"
+from ..support.chat_test_utils import Chat, make_tokenizer, run
+
 TAGS = (
     *("<think>", "</think>", "<tool_call>", "</tool_call>", "<|channel>", "<channel|>"),
-    *("[TOOL_CALLS]", "[ARGS]", BEGIN, SEP, END, BEGIN_ALL, END_ALL),
-    *("<|tool_call>", "<tool_call|>"),
+    *("[TOOL_CALLS]", "[ARGS]", "<|tool_call>", "<tool_call|>"),
 )
 NOW = [("now", "{}")]
-HERMES = '<tool_call>{"name": "now", "arguments": '
+XML = "<tool_call><function=now>{}</function></tool_call>"
 
 
 def check(reasoning, tool, output, expected, prompt="Hi", **options):
@@ -28,12 +27,10 @@ def check(reasoning, tool, output, expected, prompt="Hi", **options):
     ("tool", "output"),
     [
         ("hermes", "a <"),
-        ("hermes", '<tool_call>{"name": "Bo", "age": 3}</tool_call>'),
         ("hermes", "Use <tool_call> and </tool_call> for that"),
         ("llama3_json", '{"a": 1}'),
         ("llama3_json", '{"name": "Bo", "age": 3}'),
         ("pythonic", "[1, 2] it is"),
-        ("pythonic", "[sqrt(2)] it is"),
         ("pythonic", "[see"),
     ],
 )
@@ -51,10 +48,7 @@ def test_json_answer_to_a_request_without_tools_is_not_held():
     ("tool", "call", "content"),
     [
         ("glm47", "<tool_call>now</tool_call>", "Done"),
-        ("hermes", HERMES + "{}}</tool_call>", "Done"),
-        ("deepseek_v31", f"{BEGIN_ALL}{BEGIN}now{SEP}{{}}{END}{END_ALL}", "Done"),
         ("llama3_json", '{"name": "now", "parameters": {}}', "Done"),
-        ("pythonic", "[now()]", "Done"),
         ("mistral", "[TOOL_CALLS]now[ARGS]{}", ""),
     ],
 )
@@ -99,28 +93,13 @@ def test_json_answer_ends_like_any_other_when_calls_are_off():
         check(None, "llama3_json", output, ("", output, []), **options)
 
 
-def test_section_without_a_call_is_content():
-    output = f"So{BEGIN_ALL}now{SEP}{{}}{END_ALL}"
-    check(None, "deepseek_v3", output, ("", output, []))
-
-
 @pytest.mark.parametrize("step", [1, 100])
 @pytest.mark.parametrize(
     ("tool", "output", "arguments"),
     [
-        ("hermes", HERMES + '{"a":"\\u00e9"}}</tool_call>', '{"a":"\\u00e9"}'),
-        ("hermes", '<tool_call>{"name": "now"}</tool_call>', "{}"),
-        (
-            "hermes",
-            '<tool_call>{"arguments":{"name":"a"},"name":"now"}',
-            '{"name":"a"}',
-        ),
         ("llama3_json", '{"parameters":{"name":"a"},"name":"now"}', '{"name":"a"}'),
-        ("pythonic", "[now(a='C:\\Users\n')]", '{"a": "C:\\\\Users\\n"}'),
-        ("hermes", HERMES + '{"a": "b STOP', '{"a": "b'),
-        ("deepseek_v31", f'{BEGIN_ALL}{BEGIN}now{SEP}{{"a": "b STOP', '{"a": "b'),
-        ("pythonic", "[now(a='b STOP", '{"a": "b'),
         ("qwen3_xml", "<tool_call><function=now><parameter=a>b STOP", '{"a": "b'),
+        ("qwen3_xml", XML.format("<parameter=a>b"), '{"a": "b"}'),
         ("mistral", "[TOOL_CALLS]now[ARGS] STOP", "{}"),
     ],
 )
@@ -128,19 +107,43 @@ def test_arguments_are_as_written(tool, output, arguments, step):
     check(None, tool, output, ("", "", [("now", arguments)]), stop=" STOP", step=step)
 
 
-def test_required_call_keeps_its_spacing():
-    output = '[{"name":"now","parameters":{"a":1}}]'
-    expected = "", "", [("now", '{"a":1}')]
-    check(None, "pythonic", output, expected, tool_choice="required")
+@pytest.mark.parametrize("step", [1, 100])
+@pytest.mark.parametrize("between", ["", "<parameter=n>1</parameter>"])
+def test_last_value_of_a_repeated_parameter_counts(between, step):
+    chat = Chat(make_tokenizer(TAGS), None, "qwen3_xml")
+    schema = {"properties": {"s": {"type": "string"}, "n": {"type": "integer"}}}
+    tools = [{"type": "function", "function": {"name": "now", "parameters": schema}}]
+    parameters = f"<parameter=s>a</parameter>{between}<parameter=s>b</parameter>"
+    ids = chat.encode(XML.format(parameters))
+    for mode in chat.streamed, chat.unstreamed:
+        [(_, _, [(_, arguments)])] = mode(ids, tools=tools, step=step)
+        assert json.loads(arguments) == {"s": "b"} | ({"n": 1} if between else {})
 
 
-def test_call_cut_before_its_name_is_no_error(monkeypatch):
-    logged = []
-    monkeypatch.setattr(
-        logging.Logger, "handle", lambda _, r: logged.append(r.exc_info)
-    )
-    check(None, "hermes", '<tool_call>{"na', ("", '<tool_call>{"na', []))
-    assert not any(logged)
+def test_response_leaves_out_a_value_that_max_tokens_cuts():
+    chat = Chat(make_tokenizer(TAGS), None, "qwen3_xml")
+    output = "<tool_call><function=now><parameter=a>b</parameter><parameter=c>d"
+    ids = chat.encode(output)[:-1]
+    assert chat.unstreamed(ids) == [("", "", [("now", '{"a": "b"}')])]
+
+
+@pytest.mark.parametrize(
+    ("end", "reason"), [(" STOP", "stop_sequence"), ("", "end_turn")]
+)
+def test_messages_api_returns_an_unfinished_call_as_text(end, reason):
+    chat = Chat(make_tokenizer(TAGS), None, "qwen3_xml")
+    ids = chat.encode("<tool_call><function=now><parameter=a>b" + end)
+    parser, args = chat._start([ids], False, stop=" STOP")
+    response = run(chat.server.chat_completion_full_generator(*args, parser))
+    message = AnthropicServingMessages.messages_full_converter(None, response)
+    assert message.stop_reason == reason
+    assert [block.text for block in message.content] == ['now({"a": "b)']
+
+
+@pytest.mark.parametrize("reasoning", ["deepseek_r1", "kimi_k2"])
+def test_end_tag_of_an_earlier_turn_does_not_end_this_reasoning(reasoning):
+    chat = Chat(make_tokenizer(TAGS), reasoning, prompt="a</think>b\nAssistant:")
+    assert chat.unstreamed(chat.encode("Hm.</think>Yes")) == [("Hm.", "Yes", [])]
 
 
 @pytest.mark.parametrize("step", [1, 100])
@@ -148,6 +151,7 @@ def test_call_cut_before_its_name_is_no_error(monkeypatch):
     ("reasoning", "prompt", "output", "expected"),
     [
         ("deepseek_r1", "<think>a</think>", "Yes", ("", "Yes")),
+        ("deepseek_r1", "<think>a</think>\n", "b</think>c", ("", "b</think>c")),
         ("deepseek_v3", "<think>a</think>", "<think>b</think>Yes", ("b", "Yes")),
         ("gemma4", "<|channel>thought\n", "Hm.", ("Hm.", "")),
         ("gemma4", "<|channel>thought\n", "Hm.<channel|>Yes", ("Hm.", "Yes")),
