@@ -1,11 +1,18 @@
-"""Chat chunks cost less, and are byte for byte those that the protocol's models give."""
+"""Streamed chunks cost less, and are byte for byte those that the protocol's models give."""
 
 import itertools
 import json
 from unittest import mock
 
 import pytest
-from openai_test_utils import CHAT, byte_level_tokenizer, encode, engine_responses, start_request
+from openai_test_utils import (
+    CHAT,
+    COMPLETION,
+    byte_level_tokenizer,
+    encode,
+    engine_responses,
+    start_request,
+)
 
 from tensorrt_llm.serve import postprocess_handlers as handlers
 from tensorrt_llm.serve.tool_parser.qwen3_tool_parser import Qwen3ToolParser
@@ -22,12 +29,13 @@ NAMED_TOOL = {
 
 
 def events_of(body, *texts, **options):
-    body = CHAT | {"model": 'a "modèl"\\', "stream": True, "n": len(texts)} | body
+    body = {"model": 'a "modèl","text":\\', "stream": True, "n": len(texts)} | body
+    body = (COMPLETION if "prompt" in body else CHAT) | body
     result, handler, args = start_request(body, TOKENIZER, stream_created=1, **options)
     events = []
     candidates = [encode(TOKENIZER, text) for text in texts]
     for step, response in enumerate(engine_responses(result, candidates)):
-        response.result.avg_decoded_tokens_per_iter = [None, 1, 7 / 3][step % 3]
+        response.result.avg_decoded_tokens_per_iter = [None, 1, 7 / 3][step // 20 % 3]
         result._handle_response(response)
         events += handler(result, args)
     return events
@@ -64,14 +72,42 @@ def test_chunks_are_those_of_the_models(body, texts, parser):
     assert events_of(body, *texts, **options) == expected
 
 
-def test_usage_follows_an_error():
-    body = CHAT | {"stream": True, "stream_options": USAGE}
+def test_a_plain_completion_chunk_builds_no_models():
+    with spy_on("CompletionResponseStreamChoice") as built:
+        events = events_of({"prompt": "Hi"}, TEXT)
+    assert len(events) > 100
+    assert built.call_count <= 10
+
+
+@pytest.mark.parametrize("texts", [[TEXT], [TEXT, TEXT[::-1][:90]]], ids=["one", "two"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        {},
+        {"stop": "XYZ"},
+        {"echo": True},
+        {"logprobs": 1},
+        {"detokenize": False},
+        {"stream_options": USAGE},
+        {"stream_options": USAGE | {"continuous_usage_stats": True}},
+    ],
+)
+def test_completion_chunks_are_those_of_the_models(body, texts):
+    body = body | {"prompt": TEXT}
+    with mock.patch.object(handlers, "_repeated_chunks", return_value=None, create=True):
+        expected = events_of(body, *texts)
+    assert events_of(body, *texts) == expected
+
+
+@pytest.mark.parametrize("body", [CHAT, COMPLETION])
+def test_usage_follows_an_error(body):
+    body = body | {"stream": True, "stream_options": USAGE}
     result, handler, args = start_request(body, TOKENIZER)
     first = next(engine_responses(result, [encode(TOKENIZER, "ab")]))
     for response in first, mock.Mock(has_error=lambda: True):
         result._handle_response(response)
         events = handler(result, args)
-    assert '"usage"' in events[-1]
+    assert '"usage":{' in events[-1]
 
 
 @pytest.mark.parametrize("token", ["", "<", "<a<a>"])
