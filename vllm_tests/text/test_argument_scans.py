@@ -2,11 +2,13 @@
 
 import json
 import tracemalloc
+from dataclasses import replace
 
 import pytest
 import regex as re
 
 from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
+from vllm.parser.qwen3 import Qwen3Parser, qwen3_config
 from vllm.tool_parsers import ToolParserManager
 from vllm.tool_parsers.streaming import RequiredToolCallScanner
 
@@ -34,6 +36,16 @@ FORMATS = {
         '<｜DSML｜tool_calls>\n<｜DSML｜invoke name="now">\n',
         '<｜DSML｜parameter name="{}" string="false">{}</｜DSML｜parameter>\n',
         "</｜DSML｜invoke>\n</｜DSML｜tool_calls>",
+    ),
+    "deepseek_v41": (
+        '<｜DSML｜ calls>\n<｜DSML｜ invoke name="now">\n',
+        '<｜DSML｜ parameter name="{}" string="false">{}</｜DSML｜ parameter>\n',
+        "</｜DSML｜ invoke>\n</｜DSML｜ calls>",
+    ),
+    "deepseek_v32": (
+        '<｜DSML｜function_calls>\n<｜DSML｜invoke name="now">\n',
+        '<｜DSML｜parameter name="{}" string="false">{}</｜DSML｜parameter>\n',
+        "</｜DSML｜invoke>\n</｜DSML｜function_calls>",
     ),
     "gemma4": ("<|tool_call>call:now{", "{}:{},", "}<tool_call|>"),
 }
@@ -82,6 +94,20 @@ def test_deltas_are_those_of_the_whole_call(name, last):
         assert list(json.loads("".join(filter(None, found)))) == [k for k, _ in pairs]
 
 
+def test_a_plugin_that_has_no_extender():
+    def convert(raw_args, partial):
+        return json.dumps({"text": raw_args})
+
+    config = qwen3_config(thinking=False)
+    config = replace(config, arg_converter=convert, arg_value_extender=None)
+    parser = Qwen3Parser(make_tokenizer(()), parser_engine_config=config)
+    request = ChatCompletionRequest(messages=[])
+    parser.parse_delta(FORMATS["qwen3_coder"][0], [], request, [], finished=False)
+    for _ in range(100):
+        delta = parser.parse_delta("so ", [], request, [], finished=False)
+        assert delta.tool_calls[0].function.arguments.endswith("so ")
+
+
 def allocated(function, texts):
     """The most that memory use rises in most of the calls. Lists grow in a few."""
     peaks = []
@@ -114,9 +140,11 @@ def test_closed_arguments_are_not_converted_again(name):
         ("gemma4", f"{Q}d{Q}:{{", f"a:[{Q}}} {Q}],"),
         ("gemma4", f"b:{Q}a", " "),
         ("deepseek_v4", '<｜DSML｜parameter name="c" string="false">[', '"<b>] ",'),
+        ("qwen3_coder", "<parameter=a>1</parameter>", " "),
+        ("minimax_m2", '<parameter name="a">1</parameter>', " "),
     ],
 )
-def test_an_open_value_is_not_converted_again(name, start, item):
+def test_an_open_value_or_a_gap_is_not_converted_again(name, start, item):
     _, feed = make_parser(name)
     for text in (
         FORMATS[name][0],

@@ -11,7 +11,7 @@ import pytest
 pytest.importorskip("vllm", minversion="0.36.0")
 
 from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
-from vllm.parser import deepseek_v4, gemma4
+from vllm.parser import deepseek_v4, gemma4, minimax_m2, qwen3
 
 from ..support.chat_setups import gemma_value
 from .test_argument_scans import FORMATS, REQUEST, Q, arguments, make_parser
@@ -84,6 +84,8 @@ def check(name, request, pieces, long_args=0):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(gemma4, "_nested_value_extender", lambda *_: None)
         patch.setattr(deepseek_v4, "open_value_extender", lambda **_: lambda _: None)
+        for module in qwen3, minimax_m2:
+            patch.setattr(module, "wait_for_tag", None)
         assert found == stream(name, request, pieces, float("inf"))[0], pieces
     return slots
 
@@ -102,6 +104,7 @@ def test_deltas_are_those_of_the_whole_call(name, quiet):
 @pytest.mark.parametrize(
     ("name", "pieces"),
     [
+        ("qwen3_coder", ["<parameter=>", "1", "<parameter=", "a", ">2"]),
         ("gemma4", ["a", ":[1],b:2,", "a:[5],c:[],a:[", "1,", "]"]),
         (
             "minimax_m2",

@@ -10,6 +10,8 @@ from vllm.entrypoints.generate.base.protocol import RequestResponseMetadata
 from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
 from vllm.outputs import CompletionOutput, RequestOutput
 from vllm.parser import ParserManager
+from vllm.parser.engine.adapters import make_adapters
+from vllm.parser.qwen3 import Qwen3Parser
 
 from ..support.chat_test_utils import Chat, make_tokenizer, run
 
@@ -198,6 +200,19 @@ def test_counts_after_a_closed_prompt_are_those_of_a_parse(
     engine = chat.server.parser_cls.reasoning_parser_cls._parser_engine_cls
     monkeypatch.setattr(engine, "may_find_reasoning", lambda *_: True, raising=False)
     assert counts == running_counts(chat, text)
+
+
+@pytest.mark.parametrize("fields", [USAGE, {"stream_options": {"include_usage": True}}])
+def test_a_plugin_engine_is_asked_for_its_count(fields):
+    class Engine(Qwen3Parser):
+        def count_reasoning_tokens(self, token_ids):
+            return 7
+
+    chat = Chat(
+        make_tokenizer(TAGS), "qwen3", "hermes", THINKING_OFF, enable_thinking=False
+    )
+    chat.server.parser_cls.reasoning_parser_cls, _ = make_adapters(Engine)
+    assert '"reasoning_tokens":7' in chat.events(chat.encode("a b"), **fields)[-2]
 
 
 def test_gemma4_counts_a_whole_output_as_its_parse_does():
