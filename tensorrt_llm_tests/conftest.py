@@ -18,6 +18,7 @@ DEPENDENTS = {
     "text/test_invalid_bytes.py": [
         "standalone/test_decode_window.py",
         "text/test_client_contract.py::test_text_and_logprobs",
+        "text/test_client_contract.py::test_tool_calls",
         "text/test_text_consumers.py::test_grpc_stream",
         "text/test_text_consumers.py::test_hook_sees_each_character_once_and_its_rewrite_is_kept",
         "text/test_text_consumers.py::test_openai_stream",
