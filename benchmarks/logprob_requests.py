@@ -40,6 +40,20 @@ def time_beams(tokens: int, **fields: object) -> float:
     return (time.process_time() - start) / tokens
 
 
+def time_runners_up(tokens: int) -> float:
+    """Each step's second best beam ends in the last character of a stop string."""
+    word, colon = gpt2().encode(" word:")
+    request = CompletionRequest(prompt="Hi", n=2, stop="User:")
+    engine = Online(
+        gpt2(),
+        repeat(ENGLISH, 100),
+        lambda output: {word: -9.0} if colon in output[-1:] else {word: -0.1, colon: -1.0},
+    )
+    start = time.process_time()
+    engine.search(request.to_beam_search_params(tokens, {}))
+    return (time.process_time() - start) / tokens
+
+
 CASES = [
     Case(
         "Chat with 5 top logprobs, 1k tokens",
@@ -54,6 +68,11 @@ CASES = [
     Case(
         "Beam search of width 4 with a stop string, 256 tokens",
         partial(time_beams, 256, stop="\n\nUser:"),
+        patches=("beam-search-text",),
+    ),
+    Case(
+        "Beam search whose runner-up could end a stop string, 1k tokens",
+        partial(time_runners_up, 1024),
         patches=("beam-search-text",),
     ),
 ]

@@ -99,7 +99,7 @@ def draw_request(rng, tokenizer):
         [ids[cut : rng.choice([None, rng.randint(cut + 1, len(ids))])]],
     )
     outputs += [draw_ids(rng, tokenizer) for _ in range(rng.choice([0, 0, 0, 2]))]
-    skip = rng.random() < 0.7 or not hasattr(tokenizer, "backend_tokenizer")
+    skip = rng.random() < 0.7
     # Stop strings come from the prompt's text as well as the output's.
     text = "".join(make_oracle(tokenizer).split(prompt, outputs[0], skip))
     starts = rng.choices(range(len(text)), k=rng.choice([0, 0, 1, 3])) if text else []

@@ -3,6 +3,7 @@
 from functools import cache
 
 import pytest
+from tokenizers import decoders
 from transformers import AutoTokenizer, WhisperTokenizer
 
 from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
@@ -100,6 +101,27 @@ def test_beam_ends_as_soon_as_its_text_has_the_stop(engine, prompt, start, stop)
     params = request.to_beam_search_params(len(script), {})
     [beam] = engine(load(GPT2), prompt, following(script, 0)).search(params)
     assert (beam.stop_reason, len(beam.logprobs)) == (stop, len(start))
+
+
+def test_runner_up_does_not_decode_the_whole_beam_again(engine, monkeypatch):
+    tokenizer = load(GPT2)
+    say, one, colon = tokenizer.encode("Say one:")
+    sizes, decode = [], decoders.ByteLevel.decode
+
+    def counting_decode(self, tokens):
+        sizes.append(len(tokens))
+        return decode(self, tokens)
+
+    def model(output):
+        return {one: -9.0} if colon in output[-1:] else {one: -0.1, colon: -1.0}
+
+    monkeypatch.setattr(decoders.ByteLevel, "decode", counting_decode)
+    request = CompletionRequest(prompt=[say], n=2, stop="User:")
+    beams = engine(tokenizer, [say], model).search(
+        request.to_beam_search_params(200, {})
+    )
+    assert beams[0].text == echoed(engine, "Say") + " one" * 200
+    assert 0 < max(sizes, default=0) < 50
 
 
 def test_transcript_has_no_timestamps(engine):

@@ -1,10 +1,13 @@
 """The slow detokenizer keeps a few tokens that have text, and nothing else."""
 
 from copy import deepcopy
+from importlib.resources import files
+from shutil import copy
 
 import pytest
 
 from vllm.tokenizers.detokenizer_utils import detokenize_incrementally
+from vllm.tokenizers.mistral import MistralTokenizer
 from vllm.v1.engine.detokenizer import SlowIncrementalDetokenizer as Slow
 
 from ..support.detokenizer_test_utils import (
@@ -42,6 +45,15 @@ def test_token_that_becomes_special_after_a_request(cls):
 def test_leading_space_after_special_tokens(count):
     prompt = spell(t5(), "Hi", *[t5().eos_token_id] * count)
     assert stream(t5(), prompt, spell(t5(), "world"), Slow) == " world"
+
+
+def test_mistral_has_no_text_for_special_tokens_that_it_keeps(tmp_path):
+    source = "mistral_instruct_tokenizer_240323.model.v3"
+    copy(files("mistral_common") / "data" / source, tmp_path / "tokenizer.model.v3")
+    tokenizer = MistralTokenizer.from_pretrained(str(tmp_path))
+    prompt = spell(tokenizer, "Hi", *[tokenizer.eos_token_id] * 7)
+    output = spell(tokenizer, "world")
+    assert stream(tokenizer, prompt, output, skip_special_tokens=False) == " world"
 
 
 def test_space_token_is_not_taken_for_a_skipped_one():

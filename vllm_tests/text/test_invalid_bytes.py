@@ -50,6 +50,23 @@ def test_byte_token_that_is_marked_special():
     assert stream(tokenizer, spell(tokenizer, "Hi"), spell(tokenizer, "ab")) == "ab"
 
 
+def test_decoder_with_a_step_that_spans_tokens():
+    tokenizer, steps = deepcopy(gpt2()), tokenizers.decoders
+    decoder = steps.Sequence([steps.ByteLevel(), steps.Replace("\n ", "\n")])
+    tokenizer.backend_tokenizer.decoder = decoder
+    prompt, output = spell(tokenizer, "Hi"), spell(tokenizer, "\n", " ok")
+    assert stream(tokenizer, prompt, output) == "\nok"
+
+
+def test_decoder_that_strips_the_end():
+    tokenizer, steps = deepcopy(fallback()), tokenizers.decoders
+    usual = [steps.Replace("▁", " "), steps.ByteFallback(), steps.Fuse()]
+    tokenizer.backend_tokenizer.decoder = steps.Sequence(
+        [*usual, steps.Strip("a", 0, 1)]
+    )
+    assert stream(tokenizer, spell(tokenizer, "Hi"), spell(tokenizer, "bab")) == "bab"
+
+
 def test_class_built_directly_on_a_split_prompt():
     """The script in https://github.com/vllm-project/vllm/issues/48853."""
     tokenizer = AutoTokenizer.from_pretrained("openai-community/gpt2")

@@ -1,9 +1,14 @@
 """Logprobs follow the text of a completion or a chat, streamed or not."""
 
 from functools import cache
+from importlib.resources import files
+from shutil import copy
 
 import pytest
-from transformers import AutoTokenizer
+from tokenizers import Tokenizer, decoders, models
+from transformers import AutoTokenizer, PreTrainedTokenizerFast
+
+from vllm.tokenizers.mistral import MistralTokenizer
 
 from ..support.logprobs_test_utils import receive
 
@@ -76,3 +81,25 @@ def test_stop_token_has_bytes_if_it_is_in_the_text(gpt2, delivery, include, last
     options |= {"chat": True, "logprobs": True, **delivery}
     [choice] = receive(gpt2, "Hi", output, **options)
     assert [bytes(entry["bytes"]) for entry in choice["content"]] == [b"A", last]
+
+
+def test_token_does_not_take_the_entry_of_a_candidate(delivery):
+    # The first token is a space and a part of the emoji. The id after it is a space.
+    vocab = {"H": 0, "i": 1, "ĠðŁ": 2, "Ġ": 3, "Į": 4, "¶": 5, "a": 6}
+    backend = Tokenizer(models.BPE(vocab, []))
+    backend.decoder = decoders.ByteLevel()
+    tokenizer = PreTrainedTokenizerFast(tokenizer_object=backend)
+    [choice] = receive(tokenizer, "Hi", [2, 4, 5], logprobs=2, **delivery)
+    assert "".join(choice["tokens"]) == choice["text"] == " 🌶"
+    assert choice["top_logprobs"][0] == {"": -0.5, " ": -1.5}
+
+
+def test_echoed_text_has_no_raw_pieces(delivery, tmp_path):
+    source = "mistral_instruct_tokenizer_240323.model.v3"
+    copy(files("mistral_common") / "data" / source, tmp_path / "tokenizer.model.v3")
+    tokenizer = MistralTokenizer.from_pretrained(str(tmp_path))
+    output = tokenizer.encode("all", add_special_tokens=False)
+    options = {"logprobs": 0, "echo": True, **delivery}
+    [choice] = receive(tokenizer, "Hi to\nyou", output, **options)
+    assert choice["tokens"] == ["<s>", " Hi", " to", "\n", "you", " all"]
+    assert choice["text_offset"] == [0, 0, 2, 5, 6, 9]

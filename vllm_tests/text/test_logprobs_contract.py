@@ -96,6 +96,32 @@ def locate_output(oracle, prompt, output, skip, hides_last):
     return *locate(oracle, head, pieces), has_bytes
 
 
+def echo_ids(oracle, tokenizer, ids, goes_on):
+    """The echo of token ids. A character that the output goes on with is the output's."""
+    if tokenizer in (t5(), sentencepiece()):
+        # Their own ways: T5 cleans up spaces, and SentencePiece writes raw pieces.
+        return tokenizer.decode(ids)
+    text = oracle.split(ids, [], False)[0] if goes_on else oracle.text(ids, False)
+    return "<s>" + text if tokenizer is tekken() else text
+
+
+def locate_echo(oracle, tokenizer, prompt, ids):
+    """Where each token starts in an echo, or None if the tokens do not say that text."""
+    is_text = isinstance(prompt, str)
+    if tokenizer is sentencepiece() and not is_text:
+        pieces = tokenizer.convert_ids_to_tokens(ids[:-1])
+        return list(accumulate(map(len, pieces), initial=0))
+    # T5 normalizes a text, and has <unk> for much of it.
+    echoed = prompt if is_text else tokenizer.decode(ids)
+    if tokenizer is t5() and oracle.text(ids, is_text) != echoed:
+        return None
+    # The tokenizer's own tokens are not in a text prompt.
+    offsets, _, _ = locate_output(oracle, [], ids, is_text, False)
+    if tokenizer is tekken() and not is_text:
+        return [0] + [len("<s>") + offset for offset in offsets[1:]]
+    return offsets
+
+
 def draw_prompt(rng, tokenizer):
     """A prompt to echo, its ids, and the start of an output: text, or ids cut anywhere."""
     text = "".join(rng.choices(TEXTS, k=rng.randint(1, 3)))
@@ -106,10 +132,10 @@ def draw_prompt(rng, tokenizer):
     return ids[:cut], ids[:cut], ids[cut:]
 
 
-def check(rng, tokenizer, can_echo):
+def check(rng, tokenizer):
     oracle, case = make_oracle(tokenizer), draw_request(rng, tokenizer)
     chat = rng.random() < 0.4
-    echo = can_echo and not chat and rng.random() < 0.4
+    echo = not chat and rng.random() < 0.4
     prompt = case.prompt = case.prompt or [tokenizer.eos_token_id]
     if echo:
         prompt, case.prompt, rest = draw_prompt(rng, tokenizer)
@@ -147,10 +173,8 @@ def check_choice(oracle, tokenizer, case, fields, prompt, output, choice):
     if fields.get("echo"):
         echoed = prompt
         if not isinstance(prompt, str):
-            # A character that the output goes on with is the output's.
             has_bytes = oracle.join(output[: len(output) - hides], skip)
-            whole = oracle.split(prompt, [], False)[0]
-            echoed = whole if has_bytes else oracle.text(prompt, False)
+            echoed = echo_ids(oracle, tokenizer, prompt, has_bytes)
     assert choice["text"] == echoed + text
     if fields["logprobs"] is None:
         assert choice.keys() == {"text"}
@@ -158,7 +182,6 @@ def check_choice(oracle, tokenizer, case, fields, prompt, output, choice):
 
     if fields.get("chat"):
         names = [entry["token"] for entry in choice["content"]]
-        tops = [[top["token"] for top in e["top_logprobs"]] for e in choice["content"]]
         for entry in choice["content"]:
             for top in entry["top_logprobs"][:1]:
                 assert top == {key: entry[key] for key in top}
@@ -167,10 +190,8 @@ def check_choice(oracle, tokenizer, case, fields, prompt, output, choice):
         for name, logprob, top in zip(
             names, choice["token_logprobs"], tops, strict=True
         ):
-            assert top is None or top[name] == logprob
-    assert all(
-        name == next(iter(top or [name])) for name, top in zip(names, tops, strict=True)
-    )
+            # The token's own entry is first. A candidate with its text keeps that key.
+            assert top is None or (name in top and next(iter(top.values())) == logprob)
     num_echoed = len(case.prompt) if fields.get("echo") else 0
     names = names[num_echoed:]
     assert len(names) == len(output) or (stop and len(names) < len(output))
@@ -193,21 +214,13 @@ def check_choice(oracle, tokenizer, case, fields, prompt, output, choice):
         return
     assert choice["text_offset"][num_echoed:] == [len(echoed) + o for o in offsets]
     if num_echoed:
-        # The tokenizer's own tokens are not in a text prompt.
-        is_text = isinstance(prompt, str)
-        offsets, _, _ = locate_output(oracle, [], case.prompt, is_text, False)
-        assert choice["text_offset"][:num_echoed] == offsets
+        offsets = choice["text_offset"][:num_echoed]
+        if exact := locate_echo(oracle, tokenizer, prompt, case.prompt):
+            assert offsets == exact
+        assert choice["text_offset"] == sorted(choice["text_offset"])
 
 
-# T5 normalizes a prompt, and Mistral's tokenizers do not decode one to its text.
-TOKENIZERS = {
-    gpt2: True,
-    smollm: True,
-    llama: True,
-    t5: False,
-    tekken: False,
-    sentencepiece: False,
-}
+TOKENIZERS = [gpt2, smollm, llama, t5, tekken, sentencepiece]
 
 
 @pytest.mark.parametrize("make_tokenizer", TOKENIZERS)
@@ -215,7 +228,7 @@ def test_client_contract(make_tokenizer):
     tokenizer = make_tokenizer()
     for seed in range(-(-NUM_CASES // len(TOKENIZERS))):
         try:
-            check(random.Random(seed), tokenizer, TOKENIZERS[make_tokenizer])
+            check(random.Random(seed), tokenizer)
         except AssertionError as error:
             error.add_note(f"seed {seed}")
             raise
