@@ -11,6 +11,7 @@ pytest.importorskip("vllm", minversion="0.36.0")
 from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
 from vllm.entrypoints.openai.responses import context, protocol, serving
 from vllm.logprobs import Logprob
+from vllm.outputs import CompletionOutput
 
 from ..support.chat_cases import SENTENCEPIECE, encode
 from ..support.chat_setups import SETUPS
@@ -212,3 +213,34 @@ def test_mistral_v3_response_reads_what_only_pythons_json_accepts():
     chat = SENTENCEPIECE.chat
     ids = encode(chat.tokenizer, '[TOOL_CALLS][{"name":"now","arguments":{"x": NaN}}]')
     assert chat.unstreamed(ids) == [("", "", [("now", '{"x": NaN}')])]
+
+
+def test_responses_and_derender_leave_out_a_call_that_max_tokens_cuts():
+    chat, text = SETUPS["hermes"].chat, '<tool_call>{"name": "now", "arguments": {"a'
+    ids = chat.encode(text)[:-1]
+    server = object.__new__(serving.OpenAIServingResponses)
+    server.enable_auto_tools, server.enable_log_outputs = True, False
+    request = protocol.ResponsesRequest(
+        input="Hi", tools=[{"type": "function", "name": "now"}]
+    )
+    output = CompletionOutput(0, text, ids, None, None, finish_reason="length")
+    parser = chat.server.parser_cls(chat.tokenizer, request.tools)
+    [item] = server._make_response_output_items(
+        request, output, chat.tokenizer, parser=parser
+    )
+    assert item.content[0].text == text
+
+    derenderer = make_derenderer(chat.tokenizer)
+    derenderer.parser, derenderer.enable_auto_tools = chat.server.parser_cls, True
+    request = ChatCompletionRequest(messages=[], **chat.fields)
+    message, _ = derenderer._parse_and_assemble(
+        chat.tokenizer,
+        text,
+        ids,
+        request,
+        {},
+        None,
+        "assistant",
+        finish_reason="length",
+    )
+    assert (message.content, message.tool_calls) == (text, [])

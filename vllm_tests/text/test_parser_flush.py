@@ -38,6 +38,11 @@ def test_answer_that_begins_like_a_call_is_content(tool, output):
     check(None, tool, output, ("", output, []))
 
 
+def test_tag_that_is_the_stop_string_is_not_released():
+    output = "Hm.</think>So<tool_call>"
+    check("qwen3", "hermes", output, ("Hm.", "So", []), stop="<tool_call>", step=100)
+
+
 def test_json_answer_to_a_request_without_tools_is_not_held():
     chat = Chat(make_tokenizer(TAGS), None, "llama3_json")
     ids = chat.encode('{"name": "now", "parameters": {}}')
@@ -118,6 +123,14 @@ def test_last_value_of_a_repeated_parameter_counts(between, step):
     for mode in chat.streamed, chat.unstreamed:
         [(_, _, [(_, arguments)])] = mode(ids, tools=tools, step=step)
         assert json.loads(arguments) == {"s": "b"} | ({"n": 1} if between else {})
+
+
+def test_last_value_counts_also_if_a_stream_holds_it_back():
+    chat = Chat(make_tokenizer(TAGS), None, "gemma4")
+    ids = chat.encode("<|tool_call>call:now{n:1,m:[2],n:3}<tool_call|>")
+    for mode in chat.streamed, chat.unstreamed:
+        [(_, _, [(_, arguments)])] = mode(ids)
+        assert json.loads(arguments) == {"n": "3", "m": ["2"]}
 
 
 def test_response_leaves_out_a_value_that_max_tokens_cuts():
