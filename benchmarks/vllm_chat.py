@@ -52,7 +52,7 @@ CASES = [
         partial(time_window, SETUPS["deepseek_r1"], "reasoning", 32_768, **CONTINUOUS_USAGE),
         patches=("reasoning-scans",),
     ),
-    *curve("A pythonic argument", SETUPS["pythonic"], "argument", {4096: "parser-flush"}),
+    *curve("A pythonic argument", SETUPS["pythonic"], "argument", {4096: "tool-call-readers"}),
     Case(
         "A hermes argument of 1k tokens, stream interval 100",
         partial(time_reply, SETUPS["qwen3+hermes"], "argument", 1024, interval=100),
@@ -60,7 +60,7 @@ CASES = [
     Case(
         "deepseek_v31 calls for 400 tokens, stream interval 100",
         partial(time_reply, SETUPS["deepseek_v3+deepseek_v31"], "many calls", 400, interval=100),
-        patches=("parser-flush",),
+        patches=("tool-call-readers",),
     ),
     Case(
         "Pythonic parameters for 400 tokens, 100 tokens a step",

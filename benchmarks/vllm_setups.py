@@ -16,7 +16,18 @@ from .case import Case
 from .chat_streams import CONTINUOUS_USAGE, SHAPES, time_window
 
 SHORT, MEDIUM, LONG = 128, 4096, 32_768
-PARTS = "reasoning", "content", "argument"
+# Legacy and engine parsers, with JSON, XML, Gemma's and Python's arguments.
+DISTINCT = [
+    SETUPS[name]
+    for name in (
+        "qwen3+hermes",
+        "qwen3+qwen3_coder",
+        "deepseek_r1+deepseek_v3",
+        "kimi_k2+kimi_k2",
+        "gemma4+gemma4",
+        "pythonic",
+    )
+]
 
 
 def name_last(name: str, arguments: dict[str, Any]) -> str:
@@ -45,9 +56,12 @@ def has(setup: Setup, shape: str) -> bool:
     return "content" in parts or setup.reasoning_parser is not None
 
 
-def costliest(shape: str, tokens: int) -> float:
-    timer = partial(time_window, shape=shape, tokens=tokens, seconds=0.04, **CONTINUOUS_USAGE)
-    return max(timer(setup) for setup in ALL.values() if has(setup, shape))
+def timed(setup: Setup, shape: str, tokens: int) -> float:
+    return time_window(setup, shape, tokens, seconds=0.04, **CONTINUOUS_USAGE)
+
+
+def costliest(shape: str) -> float:
+    return max(timed(setup, shape, LONG) for setup in DISTINCT if has(setup, shape))
 
 
 def growth(setup: Setup, shape: str) -> str:
@@ -60,14 +74,31 @@ def growth(setup: Setup, shape: str) -> str:
     return "/".join(ratios)
 
 
-def case(shape: str, label: str, tokens: int) -> Case:
-    patches = ("argument-scans",) if shape == "many parameters" else ()
-    name = f"The costliest parser set-up, continuous usage: {shape} at {label}"
-    return Case(name, partial(costliest, shape, tokens), patches=patches)
-
-
-# Unpatched, most of the other shapes take minutes to reach 32k.
-CASES = [case(s, "32k", LONG) if s in PARTS else case(s, "4k", MEDIUM) for s in SHAPES]
+GEMMA = SETUPS["gemma4+gemma4"]
+CASES = [
+    *(
+        Case(
+            f"The costliest of six parser set-ups: {part} at 32k, continuous usage",
+            partial(costliest, part),
+        )
+        for part in ("reasoning", "content", "argument")
+    ),
+    # Unpatched, these take minutes to reach 32k.
+    Case(
+        "A qwen3_xml call with many parameters, at 4k tokens",
+        partial(time_window, SETUPS["qwen3_xml"], "many parameters", MEDIUM),
+        patches=("argument-scans",),
+    ),
+    Case(
+        "A gemma4 argument that is a list of dicts, at 4k tokens",
+        partial(time_window, GEMMA, "list of dicts", MEDIUM),
+        patches=("argument-scans",),
+    ),
+    Case(
+        "gemma4 reasons with thinking off, at 1k tokens, continuous usage (still grows)",
+        partial(timed, GEMMA.unthinking, "reasoning", 1024),
+    ),
+]
 
 if __name__ == "__main__":
     print("A token's cost at 32k over that at 128: without/with continuous usage\n")
