@@ -35,3 +35,11 @@ def test_count_is_where_the_text_is_written_for_good(decode, fragments):
         low = rng.choice([0, rng.choice(too_few)])
         count = count_ids(decode, tokens, low, len(tokens), text, end, not low)
         assert count == too_few[-1] + 1, seed
+
+
+def test_count_after_a_long_run_of_apostrophes():
+    tokens = [*[b" ", b"'"] * 17, b" ", *[b" ", b","] * 19]
+    text = join_and_clean_up(tokens)
+    assert (
+        count_ids(join_and_clean_up, tokens, 0, len(tokens), text, text.find(" ") + 1, True) == 35
+    )
