@@ -31,7 +31,7 @@ def measure(name, kind, stream=True, **options):
 
 
 def case(name, kind, pace, **options):
-    patches = "token-text", "parser-flush"
+    patches = "token-text", "parser-flush", "tool-call-readers"
     measured = partial(measure, name, kind, **options)
     return Case(f"Chat with {name}, {kind}, {pace}", measured, patches=patches)
 
