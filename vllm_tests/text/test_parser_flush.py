@@ -176,3 +176,9 @@ def test_end_tag_of_an_earlier_turn_does_not_end_this_reasoning(reasoning):
 )
 def test_where_the_output_starts(reasoning, prompt, output, expected, step):
     check(reasoning, None, output, (*expected, []), prompt, step=step)
+
+
+def test_start_tag_among_other_tokens_after_a_closed_prompt():
+    chat = Chat(make_tokenizer(TAGS), "deepseek_r1", None, "<think>a</think>")
+    [(reasoning, content, _)] = chat.streamed(chat.encode("\n<think>Hm."), interval=10)
+    assert (reasoning, content.strip()) == ("Hm.", "")
