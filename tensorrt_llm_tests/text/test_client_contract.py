@@ -370,3 +370,11 @@ def test_logprobs_end_at_a_stop_beside_an_invalid_byte():
     body = COMPLETION | {"stop": "\n", "logprobs": 1}
     streamed, whole = (receive(body | {"stream": s}, byte_fallback(), ids) for s in (True, False))
     assert streamed == whole
+
+
+@pytest.mark.parametrize("stream", [True, False])
+def test_a_name_that_is_no_string_is_no_call(stream):
+    ids = encode(with_tags(), '<tool_call>\n{"name": {"a": 1}}\n</tool_call>Use {}.')
+    body = CHAT | {"tools": TOOLS, "stream": stream}
+    [choice] = receive(body, with_tags(), ids, tool_parser="qwen3")
+    assert (choice.text, choice.calls) == ("Use {}.", [])

@@ -107,7 +107,6 @@ def test_other_shapes_of_a_call(value, count, interval):
         ('{"name": "find", "arguments": {"a":1,}}', ['{"a":1,}']),
         ('{"name": "find", "arguments": {"a":1}', ['{"a":1}']),
         ('{"name": "find"},\n{"name": "find"}', ["{}", "{}"]),
-        ('{"name": {"a": 1}}', []),
     ],
 )
 def test_a_call_leaves_what_follows_alone(value, arguments, interval):

@@ -5,6 +5,7 @@ import re
 from copy import copy
 from dataclasses import dataclass, replace
 from itertools import accumulate
+from os.path import commonprefix
 
 from vllm.utils.mistral import is_mistral_tokenizer
 
@@ -170,6 +171,16 @@ def mark_labels(parts):
         before += text
 
 
+def as_decoded(parts, text):
+    """`parts`, with a U+FFFD for each byte if `text` ends so inside a character."""
+    at = len(commonprefix([text, "".join(part for _, part in parts)]))
+    rest = text[at:]
+    for kind, part in parts:
+        is_cut = len(rest) > 1 and 0 <= at < len(part)
+        yield kind, part[:at] + rest + part[at + 1 :] if is_cut else part
+        at -= len(part)
+
+
 def make_reply(rng, setup, prompt, tool_choice):
     parts = make_reasoning(rng, setup, prompt) if setup.reasoning_parser else []
     calls, form = [], setup.calls
@@ -213,7 +224,8 @@ def make_reply(rng, setup, prompt, tool_choice):
     ids = encode(tokenizer, "".join(text for _, text in parts))
     if ids and rng.random() < 0.2:
         ids = ids[: rng.randint(1, len(ids))]
-        return Reply(parts, calls, ids, decode(tokenizer, ids))
+        text = decode(tokenizer, ids)
+        return Reply(list(as_decoded(parts, text)), calls, ids, text)
     return Reply(parts, calls, [*ids, tokenizer.eos_token_id], decode(tokenizer, ids))
 
 
