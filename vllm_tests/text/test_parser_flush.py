@@ -122,6 +122,7 @@ def test_last_value_of_a_repeated_parameter_counts(between, step):
     ids = chat.encode(XML.format(parameters))
     for mode in chat.streamed, chat.unstreamed:
         [(_, _, [(_, arguments)])] = mode(ids, tools=tools, step=step)
+        assert arguments.endswith("}")
         assert json.loads(arguments) == {"s": "b"} | ({"n": 1} if between else {})
 
 
@@ -130,6 +131,7 @@ def test_last_value_counts_also_if_a_stream_holds_it_back():
     ids = chat.encode("<|tool_call>call:now{n:1,m:[2],n:3}<tool_call|>")
     for mode in chat.streamed, chat.unstreamed:
         [(_, _, [(_, arguments)])] = mode(ids)
+        assert arguments.endswith("}")
         assert json.loads(arguments) == {"n": "3", "m": ["2"]}
 
 
