@@ -117,11 +117,12 @@ def spoil(rng, text, tags):
 def encode(tokenizer, text):
     """The ids of `text`, with a lone byte of GPT-2's for each U+FFFD."""
     if is_mistral_tokenizer(tokenizer):
-        model, ids = tokenizer.tokenizer, []
-        for i, piece in enumerate(text.split("[TOOL_CALLS]")):
-            ids += [model.get_special_token("[TOOL_CALLS]")] * bool(i)
-            # The first piece of a text begins with a space.
-            ids += model.encode("\n" + piece, bos=False, eos=False)[2:]
+        # A text begins with a space of its own, which the first one here must not.
+        model, (first, *rest) = tokenizer.tokenizer, text.split("[TOOL_CALLS]")
+        ids = model.encode("\n" + first, bos=False, eos=False)[2:]
+        for piece in rest:
+            ids.append(model.get_special_token("[TOOL_CALLS]"))
+            ids += model.encode(piece, bos=False, eos=False)
         return ids
     ids = []
     for i, piece in enumerate(text.split("\ufffd")):
@@ -138,6 +139,8 @@ def decode(tokenizer, ids):
         else piece.replace("▁", " ").encode()
         for piece in tokenizer.convert_ids_to_tokens(ids)
     )
+    # As in Mistral's own decoding, what follows a special token is a new text.
+    data = data.replace(b"[TOOL_CALLS] ", b"[TOOL_CALLS]")
     return re.sub("[\udc80-\udcff]", "\ufffd", data.decode(errors="surrogateescape"))
 
 

@@ -138,7 +138,7 @@ MISTRAL = Calls(
     ("[TOOL_CALLS]", "[ARGS]"),
     ends_turn="mistral/test_tool_calls.py: trailing_text_after_args_json",
 )
-MISTRAL_V3 = Calls(envelope, ("[TOOL_CALLS]",), "[TOOL_CALLS] [", ", ", "]")
+MISTRAL_V3 = Calls(envelope, ("[TOOL_CALLS]",), "[TOOL_CALLS][", ", ", "]")
 MINIMAX = Calls(
     lambda n, a: (
         f'<invoke name="{n}">\n'

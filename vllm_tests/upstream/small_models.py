@@ -8,6 +8,7 @@ from functools import cache
 from importlib.resources import files
 
 import pytest
+import torch
 
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 HUB_MODELS = [SMOLLM, "openai-community/gpt2", "google-t5/t5-small"]
@@ -21,6 +22,11 @@ def uses_another_model(item):
         p for p in params if isinstance(p, str) and re.fullmatch(r"[\w.-]+/[\w.-]+", p)
     ]
     return any(name not in [*HUB_MODELS, PIXTRAL] for name in names)
+
+
+def pytest_runtest_setup():
+    # Random logprobs sometimes tie, and a test of their ranks then fails.
+    torch.manual_seed(0)
 
 
 def pytest_collection_modifyitems(items):
